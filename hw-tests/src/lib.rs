@@ -1,0 +1,1 @@
+//! Bring-up tests, OpenCL clients and benchmarks.

@@ -1,0 +1,10 @@
+//! What the compiler hands to whoever launches its kernels, and what those kernels expect.
+//!
+//! A launch fills constant bank 0 with a [`LaunchHeader`], then each argument at its
+//! [`Arg::offset`].
+
+mod launch;
+mod program;
+
+pub use launch::*;
+pub use program::*;

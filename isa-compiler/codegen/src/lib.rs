@@ -1,0 +1,1 @@
+//! From the IR to scheduled sm_90 instructions.

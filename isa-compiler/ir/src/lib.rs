@@ -1,0 +1,1 @@
+//! The SSA IR, its checkers and its passes.

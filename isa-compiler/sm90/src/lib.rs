@@ -1,0 +1,1 @@
+//! The sm_90 instruction set.

@@ -1,0 +1,1 @@
+//! SPIR-V to sm_90 machine code.

@@ -1,0 +1,1 @@
+//! What Hopper reads from a channel: methods and launch descriptors.

@@ -1,0 +1,1 @@
+//! The nouveau back end.

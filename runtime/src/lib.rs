@@ -1,0 +1,1 @@
+//! The OpenCL ICD and the katydid command.

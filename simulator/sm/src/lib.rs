@@ -1,0 +1,1 @@
+//! Executes sm_90 machine code, a warp at a time.

@@ -1,0 +1,1 @@
+//! A GH100 behind nouveau's ioctls.
