@@ -1,0 +1,37 @@
+//! What a caller may ask of a build.
+
+use crate::Module;
+
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    /// libclc's SPIR-V library. Without it, the maths functions that need it fail the build.
+    pub library: Option<&'a Module>,
+    pub math: MathOptions,
+    pub debug: DebugOptions<'a>,
+}
+
+/// OpenCL's build options of the same names. The caller sets those that another implies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct MathOptions {
+    pub denorms_are_zero: bool,
+    pub fp32_correctly_rounded_divide_sqrt: bool,
+    pub mad_enable: bool,
+    pub no_signed_zeros: bool,
+    pub finite_math_only: bool,
+    pub unsafe_math_optimizations: bool,
+}
+
+/// Slow, plain paths that help to find a miscompile.
+#[derive(Clone, Copy, Default)]
+pub struct DebugOptions<'a> {
+    /// Runs only the passes that code generation needs.
+    pub no_optimization: bool,
+    /// Names of optional passes to leave out.
+    pub skipped_passes: &'a [String],
+    /// Makes each instruction wait for all earlier ones.
+    pub serial_issue: bool,
+    /// Allocates as few registers as possible.
+    pub force_spilling: bool,
+    /// Receives a stage's name and the code after it.
+    pub dump: Option<&'a (dyn Fn(&str, &str) + Sync)>,
+}
