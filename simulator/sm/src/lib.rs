@@ -1,1 +1,21 @@
 //! Executes sm_90 machine code, a warp at a time.
+//!
+//! Decode a kernel once into [`Code`], describe a [`Launch`], then [`Execution::step`] it over a
+//! [`GlobalMemory`] until it finishes or gives a [`Fault`].
+//!
+//! The executor is stricter than the chip. Whatever the chip would get wrong in silence, or only
+//! sometimes, is a fault here or gives garbage.
+
+mod code;
+mod execution;
+mod fault;
+mod flat_memory;
+mod launch;
+mod memory;
+
+pub use code::Code;
+pub use execution::{Execution, Progress};
+pub use fault::{Cause, Fault, Space};
+pub use flat_memory::FlatMemory;
+pub use launch::Launch;
+pub use memory::{GlobalMemory, Span};

@@ -1,0 +1,25 @@
+//! The GPU's address space, as the caller provides it.
+
+use std::ptr::NonNull;
+
+/// A run of GPU addresses that is contiguous on the host.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub start: u64,
+    pub len: u64,
+    /// The host's address of `start`.
+    pub host: NonNull<u8>,
+    pub writable: bool,
+}
+
+/// Resolves GPU addresses.
+///
+/// # Safety
+///
+/// A span stays valid for reads, and for writes if it is writable, as long as the borrow of
+/// `self` that gave it: the executor caches spans for the length of one step. Its `host` and its
+/// `start` are equal modulo 16. No Rust reference to its bytes is alive meanwhile.
+pub unsafe trait GlobalMemory {
+    /// The span that holds `address`, as long as possible, or `None` if it is not mapped.
+    fn span(&self, address: u64) -> Option<Span>;
+}
