@@ -1,1 +1,16 @@
 //! The back end for NVIDIA's open kernel module.
+//!
+//! The module makes objects and mappings; work reaches the GPU through a ring and a doorbell in
+//! mapped memory, with no system call. It has no syncobjs, so [`syncobj`] builds them from
+//! semaphores and an interrupt.
+
+pub mod abi;
+mod channel;
+mod device;
+mod discover;
+mod fence;
+mod memory;
+mod rm;
+mod syncobj;
+
+pub use discover::{discover, discover_in};

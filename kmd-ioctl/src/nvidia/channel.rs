@@ -1,0 +1,297 @@
+//! Channels: a ring of push buffer entries in video memory, and a doorbell.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering, fence};
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::abi::*;
+use super::device::Shared;
+use super::fence::{Fence, Timeline};
+use super::memory::{AddressSpace, BoundMemory};
+use super::rm::Object;
+use crate::hopper::methods::{compute, copy, host};
+use crate::hopper::{PushBuffer, Release};
+use crate::{Channel, ChannelKind, Domain, Error, Job, Push, Result};
+
+/// The most pushes in a job. Two more entries carry its waits and its fence.
+pub const MAX_PUSHES: usize = 6;
+const MAX_JOBS: u64 = 1023;
+const ENTRIES: usize = 8192;
+
+// The channel's page holds the ring, then USERD, then a slot of our own methods for each job.
+const USERD: usize = ENTRIES * 8;
+const GP_PUT: usize = USERD + 0x8c;
+const JOB_SLOTS: usize = USERD + 4096;
+const JOB_SLOT_BYTES: usize = 1024;
+const FENCE_METHOD_BYTES: usize = 64;
+
+/// Channels of one group share a context, so their launches run side by side; groups take turns.
+/// A fault stops a whole group.
+pub struct Group {
+    object: Object,
+    context: u32,
+    engine: u32,
+    faulted: AtomicBool,
+}
+
+impl Group {
+    pub fn new(space: &AddressSpace, engine: u32) -> Result<Arc<Self>> {
+        let client = &space.client;
+        let params = NV_CHANNEL_GROUP_ALLOCATION_PARAMETERS {
+            hVASpace: space.space,
+            engineType: engine,
+            ..zeroed()
+        };
+        // SAFETY: this is the class's structure.
+        let object = unsafe { client.alloc(space.device, KEPLER_CHANNEL_GROUP_A, params) }?;
+        let mut context = 0;
+        if engine == NV2080_ENGINE_TYPE_GRAPHICS {
+            let flags = NV_CTXSHARE_ALLOCATION_FLAGS_SUBCONTEXT_ASYNC;
+            let params = NV_CTXSHARE_ALLOCATION_PARAMETERS {
+                hVASpace: space.space,
+                flags,
+                subctxId: 0,
+            };
+            // SAFETY: this is the class's structure.
+            context = unsafe { client.alloc_child(object.handle, FERMI_CONTEXT_SHARE_A, params) }?;
+        }
+        Ok(Arc::new(Self {
+            object,
+            context,
+            engine,
+            faulted: AtomicBool::new(false),
+        }))
+    }
+
+    pub fn has_faulted(&self) -> bool {
+        self.faulted.load(Ordering::Acquire)
+    }
+}
+
+pub struct RingChannel {
+    /// `None` only while dropping.
+    object: Option<Object>,
+    group: Arc<Group>,
+    page: BoundMemory,
+    timeline: Arc<Timeline>,
+    shared: Arc<Shared>,
+    token: u32,
+    put: usize,
+    methods: PushBuffer,
+    /// The timelines that unfinished jobs acquire, which must stay mapped until then.
+    acquired: VecDeque<(u64, Arc<Timeline>)>,
+}
+
+impl RingChannel {
+    pub fn open(shared: Arc<Shared>, group: Arc<Group>, kind: ChannelKind) -> Result<Self> {
+        let (space, client) = (&shared.space, &shared.space.client);
+        let page = space.allocate_page(Domain::VideoMapped)?;
+        // SAFETY: the range is mapped, and the GPU does not know it yet.
+        unsafe { page.at::<u8>(USERD, 512).write_bytes(0, 512) };
+        fence(Ordering::SeqCst);
+        let timeline = Timeline::new(space.allocate_page(Domain::Host)?);
+        let mut params = NV_CHANNEL_ALLOC_PARAMS {
+            hObjectError: timeline.notifier_handle(),
+            hObjectBuffer: page.object.handle,
+            gpFifoOffset: page.address,
+            gpFifoEntries: ENTRIES as u32,
+            hContextShare: group.context,
+            engineType: group.engine,
+            ..zeroed()
+        };
+        params.hUserdMemory[0] = page.object.handle;
+        params.userdOffset[0] = USERD as u64;
+        // SAFETY: this is the class's structure.
+        let object = unsafe { client.alloc(group.object.handle, host::CLASS, params) }?;
+        // SAFETY: compute takes no parameters, and copy takes none or this structure.
+        unsafe {
+            match kind {
+                ChannelKind::Compute => {
+                    client.alloc_child(object.handle, compute::CLASS, ())?;
+                    client.alloc_child(object.handle, copy::CLASS, ())?
+                }
+                ChannelKind::Copy => {
+                    let params = NVB0B5_ALLOCATION_PARAMETERS {
+                        version: 1,
+                        engineType: group.engine,
+                    };
+                    client.alloc_child(object.handle, copy::CLASS, params)?
+                }
+            };
+        }
+        let schedule = NVA06C_CTRL_GPFIFO_SCHEDULE_PARAMS {
+            bEnable: 1,
+            ..zeroed()
+        };
+        client.control(
+            group.object.handle,
+            NVA06C_CTRL_CMD_GPFIFO_SCHEDULE,
+            schedule,
+        )?;
+        let token: NVC36F_CTRL_CMD_GPFIFO_GET_WORK_SUBMIT_TOKEN_PARAMS = client.control(
+            object.handle,
+            NVC36F_CTRL_CMD_GPFIFO_GET_WORK_SUBMIT_TOKEN,
+            zeroed(),
+        )?;
+        Ok(Self {
+            object: Some(object),
+            group,
+            page,
+            timeline,
+            shared,
+            token: token.workSubmitToken,
+            put: 0,
+            methods: PushBuffer::default(),
+            acquired: VecDeque::new(),
+        })
+    }
+
+    fn check_alive(&self) -> Result<()> {
+        let Some(number) = self.timeline.fault() else {
+            return Ok(());
+        };
+        if !self.group.faulted.swap(true, Ordering::AcqRel) {
+            log::error!(
+                "the GPU stopped a channel with error {number}; the kernel's log has the Xid"
+            );
+        }
+        Err(Error::ChannelDead)
+    }
+
+    /// The latest unfinished job that `job` waits for on each other channel.
+    fn foreign_waits(&self, job: Job<'_>) -> Result<SmallVec<[(Arc<Timeline>, u64); 4]>> {
+        let mut waits: SmallVec<[(Arc<Timeline>, u64); 4]> = SmallVec::new();
+        for &syncobj in job.waits {
+            let fence = self.shared.syncobjs.fence(syncobj)?.ok_or(Error::NoFence)?;
+            let pending = !fence.is_finished();
+            if let Fence::Job { timeline, number } = fence
+                && pending
+                && !Arc::ptr_eq(&timeline, &self.timeline)
+            {
+                match waits
+                    .iter_mut()
+                    .find(|(known, _)| Arc::ptr_eq(known, &timeline))
+                {
+                    Some((_, latest)) => *latest = number.max(*latest),
+                    None => waits.push((timeline, number)),
+                }
+            }
+        }
+        Ok(waits)
+    }
+
+    /// Queues the methods built in `self.methods`, from `offset` in the channel's page.
+    fn push_own_methods(&mut self, offset: usize) {
+        let words = self.methods.words();
+        // SAFETY: `at` checked the range, and the job that last used this slot has finished.
+        unsafe {
+            self.page
+                .at::<u32>(offset, words.len())
+                .copy_from_nonoverlapping(words.as_ptr(), words.len())
+        };
+        self.push(Push {
+            address: self.page.address + offset as u64,
+            bytes: size_of_val(words) as u32,
+        });
+        self.methods.clear();
+    }
+
+    fn push(&mut self, push: Push) {
+        let entry = push.address | u64::from(push.bytes / 4) << 42;
+        // SAFETY: `at` checked the range; MAX_JOBS jobs cannot fill the ring, so the entry is free.
+        unsafe { self.page.at::<u64>(self.put * 8, 1).write_volatile(entry) };
+        self.put = (self.put + 1) % ENTRIES;
+    }
+
+    fn ring(&self) {
+        drain_write_combining();
+        // SAFETY: `at` checked the range, and only this channel writes its GP_PUT.
+        unsafe {
+            self.page
+                .at::<u32>(GP_PUT, 1)
+                .write_volatile(self.put as u32)
+        };
+        drain_write_combining();
+        self.shared.ring_doorbell(self.token);
+    }
+}
+
+/// Video memory is mapped write-combining, which an atomic fence does not order on x86.
+fn drain_write_combining() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    fence(Ordering::SeqCst);
+}
+
+impl Channel for RingChannel {
+    fn exec(&mut self, job: Job<'_>) -> Result<()> {
+        let waits = self.foreign_waits(job)?;
+        for &syncobj in job.signals {
+            self.shared.syncobjs.fence(syncobj)?;
+        }
+        let fits =
+            |push: &Push| push.address + u64::from(push.bytes) <= 1 << 40 && push.bytes < 1 << 23;
+        if job.pushes.len() > MAX_PUSHES || !job.pushes.iter().all(fits) || waits.len() > 32 {
+            return Err(Error::System {
+                call: "exec",
+                errno: nix::errno::Errno::EINVAL,
+            });
+        }
+        self.check_alive()?;
+        while self.timeline.submitted() - self.timeline.finished() >= MAX_JOBS {
+            std::thread::sleep(Duration::from_micros(20));
+            self.check_alive()?;
+        }
+        while self
+            .acquired
+            .front()
+            .is_some_and(|(job, _)| *job <= self.timeline.finished())
+        {
+            self.acquired.pop_front();
+        }
+
+        let number = self.timeline.next_job();
+        let slot = JOB_SLOTS + (number % (MAX_JOBS + 1)) as usize * JOB_SLOT_BYTES;
+        if !waits.is_empty() {
+            for (timeline, awaited) in waits {
+                self.methods.acquire(timeline.address(), awaited as u32);
+                self.acquired.push_back((number, timeline));
+            }
+            self.push_own_methods(slot + FENCE_METHOD_BYTES);
+        }
+        job.pushes.iter().for_each(|&push| self.push(push));
+        let address = self.timeline.address();
+        self.methods.release_when_idle(Release {
+            address,
+            value: number as u32,
+            timestamp: false,
+        });
+        self.methods.interrupt();
+        self.push_own_methods(slot);
+        self.ring();
+
+        job.signals.iter().try_for_each(|&syncobj| {
+            let fence = Fence::Job {
+                timeline: self.timeline.clone(),
+                number,
+            };
+            self.shared.syncobjs.replace(syncobj, Some(fence))
+        })
+    }
+}
+
+impl Drop for RingChannel {
+    fn drop(&mut self) {
+        let _ = self.check_alive();
+        self.object = None;
+        self.timeline.finish_all();
+        self.shared.syncobjs.wake();
+    }
+}
