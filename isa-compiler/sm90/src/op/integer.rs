@@ -72,8 +72,8 @@ operations! {
     /// A dot product, plus `c`.
     Idp { dst: Reg, a: Src, b: Src, c: Src, mode: DotMode, a_signed: bool, b_signed: bool }
 
-    /// The minimum where `min` holds, else the maximum.
-    Vimnmx { dst: Reg, a: Src, b: Src, min: PredSrc, signed: bool }
+    /// The minimum where `min` holds, else the maximum; with `halves`, of each 16-bit half.
+    Vimnmx { dst: Reg, a: Src, b: Src, min: PredSrc, signed: bool, halves: bool }
 
     /// The minimum or maximum of three.
     Vimnmx3 { dst: Reg, a: Src, b: Src, c: Src, min: PredSrc, signed: bool }
@@ -117,12 +117,16 @@ operations! {
     /// be uniform. Uniform too.
     Plop3 { dst: [Pred; 2], srcs: [PredSrc; 3], tables: [u8; 2] }
 
+    /// [`Plop3`] of three sign bits.
+    Plop3Sign { dst: Pred, a: Src, b: Src, c: Src, table: u8 }
+
     /// `a`, with bit n of its byte number `byte` replaced by Pn where `mask` has bit n.
     P2r { dst: Reg, a: Src, mask: u8, byte: u8 }
 
     /// Sets Pn to bit n of byte number `byte` of `a` where `mask` has bit n.
     R2p { a: Src, mask: u8, byte: u8 }
 
-    /// Copies a value that all active lanes share to a uniform register.
-    R2ur { dst: Reg, src: Reg }
+    /// Copies a value that all active lanes share to a uniform register. `differs` says that
+    /// they do not share it.
+    R2ur { dst: Reg, differs: Pred, src: Reg }
 }

@@ -55,7 +55,7 @@ modifier! {
 
     Scope { Group = 0 ".CTA", Device = 2 ".GPU", System = 3 ".SYS" }
 
-    QuerySpace { Global = 0 ".G", Local = 1 ".L", Shared = 2 ".S" }
+    QuerySpace { Global = 0 ".G", Local = 1 ".L", Shared = 2 ".S", Cluster = 3 ".D" }
 
     CacheOp {
         /// Drops the SM's L1 lines, and takes no address.
@@ -112,13 +112,17 @@ operations! {
     Atomic { space: Space, dst: Reg, done: Pred, address: Address, data: Reg, op: AtomicOp,
         ty: AtomicType, order: MemoryOrder }
 
+    /// ATOMS.POPC.INC: each lane adds one to a word of shared memory. The address has a uniform
+    /// part, if only `URZ`.
+    AtomicCount { address: Address }
+
     /// REDG: a global atomic with no result.
     Red { address: Address, data: Reg, op: AtomicOp, ty: AtomicType, order: MemoryOrder }
 
     /// Stores `data` where memory holds `compare`; `dst` gets the old value. With `spin`
     /// (`.CAST.SPIN`) it gets 1 if the store was made and 0 if not.
-    AtomicCas { space: Space, dst: Reg, address: Address, compare: Reg, data: Reg, wide: bool,
-        spin: bool, order: MemoryOrder }
+    AtomicCas { space: Space, dst: Reg, done: Pred, address: Address, compare: Reg, data: Reg,
+        wide: bool, spin: bool, order: MemoryOrder }
 
     /// Whether a generic address lies in a space.
     Qspc { dst: Pred, address: Address, space: QuerySpace }

@@ -13,6 +13,8 @@ pub use integer::*;
 pub use memory::*;
 pub use warp::*;
 
+use crate::layout::{LayOut, Layout};
+
 macro_rules! operations {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $ty:ty),* })*) => {$(
         $(#[$doc])*
@@ -32,6 +34,19 @@ macro_rules! op_enum {
             $($name($name),)*
         }
 
+        impl Op {
+            /// The default of every operation.
+            pub fn defaults() -> impl Iterator<Item = Self> {
+                [$(Self::$name($name::default())),*].into_iter()
+            }
+
+            pub(crate) fn lay_out(&mut self, layout: &mut Layout) {
+                match self {
+                    $(Self::$name(op) => op.lay_out(layout),)*
+                }
+            }
+        }
+
         $(impl From<$name> for Op {
             fn from(op: $name) -> Self {
                 Self::$name(op)
@@ -40,12 +55,57 @@ macro_rules! op_enum {
     };
 }
 
+impl Op {
+    /// The distance from the next instruction to the place that this one names.
+    pub fn offset_mut(&mut self) -> Option<&mut i64> {
+        match self {
+            Self::Bra(Bra { offset, .. })
+            | Self::Brx(Brx { offset, .. })
+            | Self::Bssy(Bssy { offset, .. })
+            | Self::Call(Call { offset, .. })
+            | Self::Ret(Ret { offset, .. })
+            | Self::Lepc(Lepc { offset, .. }) => Some(offset),
+            Self::Warpsync(op) => op.collective.as_mut(),
+            _ => None,
+        }
+    }
+
+    pub fn offset(mut self) -> Option<i64> {
+        self.offset_mut().copied()
+    }
+
+    /// Whether it runs on the uniform datapath, and so takes a uniform guard.
+    pub fn is_uniform(&self) -> bool {
+        match self {
+            Self::Mov(Mov { dst, .. })
+            | Self::Sel(Sel { dst, .. })
+            | Self::Prmt(Prmt { dst, .. })
+            | Self::Iadd3(Iadd3 { dst, .. })
+            | Self::Lea(Lea { dst, .. })
+            | Self::Imad(Imad { dst, .. })
+            | Self::Lop3(Lop3 { dst, .. })
+            | Self::Shf(Shf { dst, .. })
+            | Self::Sgxt(Sgxt { dst, .. })
+            | Self::Bmsk(Bmsk { dst, .. })
+            | Self::Flo(Flo { dst, .. })
+            | Self::Brev(Brev { dst, .. })
+            | Self::Popc(Popc { dst, .. })
+            | Self::Ldc(Ldc { dst, .. })
+            | Self::S2r(S2r { dst, .. }) => dst.is_uniform(),
+            Self::Isetp(Isetp { dst, .. }) | Self::Plop3(Plop3 { dst: [dst, _], .. }) => {
+                dst.is_uniform()
+            }
+            _ => false,
+        }
+    }
+}
+
 op_enum! {
     Mov Sel Prmt Iadd3 Viadd Lea Iabs Imad Idp Vimnmx Vimnmx3 Viaddmnmx Vabsdiff Lop3 Shf Sgxt Bmsk
-    Flo Brev Popc Isetp Plop3 P2r R2p R2ur
+    Flo Brev Popc Isetp Plop3 Plop3Sign P2r R2p R2ur
     Fadd Fmul Ffma Fmnmx Fsel Fsetp Fset Fchk Mufu Dadd Dmul Dfma Dsetp
-    Hadd2 Hmul2 Hfma2 Hmnmx2 Hset2 Hsetp2 F2f F2i I2f Frnd I2fp F2fp
-    Load Store Ldc Atomic Red AtomicCas Qspc Membar Cctl Errbar Cgaerrbar Depbar Nanosleep
-    S2r Cs2r Shfl Vote Redux Match Bar B2r Bssy Bsync Break BmovFrom BmovTo Warpsync Endcollective
-    Yield Bra Brx Call Ret Lepc Exit Trap Nop
+    Hadd2 Hmul2 Hfma2 Hmnmx2 Hset2 Hsetp2 F2f F2i I2f Frnd I2fp F2ip F2fp
+    Load Store Ldc Atomic AtomicCount Red AtomicCas Qspc Membar Cctl Errbar Cgaerrbar Depbar Nanosleep
+    S2r Cs2r Shfl Vote Redux Match Bar BarIndirect B2r Bssy Bsync Break BmovFrom BmovTo
+    Warpsync Endcollective Yield Bra Brx Call Ret Lepc Exit Trap Nop
 }

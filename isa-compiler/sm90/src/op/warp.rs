@@ -11,7 +11,7 @@ modifier! {
     SpecialReg { Zero = 0xff "SRZ", LaneId = 0x00 "SR_LANEID", VirtualId = 0x03 "SR_VIRTID",
         TidX = 0x21 "SR_TID.X", TidY = 0x22 "SR_TID.Y", TidZ = 0x23 "SR_TID.Z",
         CtaIdX = 0x25 "SR_CTAID.X", CtaIdY = 0x26 "SR_CTAID.Y", CtaIdZ = 0x27 "SR_CTAID.Z",
-        SharedWindowHigh = 0x2f "SR_SWINHI",
+        SharedWindowHigh = 0x2f "SR_SWINHI", LocalHighOffset = 0x37 "SR_LMEMHIOFF",
         EqMask = 0x38 "SR_EQMASK", LtMask = 0x39 "SR_LTMASK", LeMask = 0x3a "SR_LEMASK",
         GtMask = 0x3b "SR_GTMASK", GeMask = 0x3c "SR_GEMASK",
         VirtualSmId = 0x43 "SR_VIRTUALSMID",
@@ -63,6 +63,9 @@ operations! {
 
     /// A barrier for `threads` threads, or the whole group. `vote` feeds the reducing modes.
     Bar { id: u8, threads: Option<u16>, mode: BarrierMode, vote: PredSrc }
+
+    /// BAR.SYNC with the id in bits 0-3 of `src` and the thread count in bits 4-15.
+    BarIndirect { src: Reg }
 
     /// Fetches a reducing barrier's count and truth.
     B2r { dst: Reg, result: Pred }
