@@ -1,6 +1,18 @@
 //! The nouveau back end.
+//!
+//! It speaks to a [`Node`]: a render node, or the simulator. Every ioctl is logged at trace level
+//! under the target `ioctl`. `firmware-notes/nouveau.md` has the rules that it follows.
 
-/// Opens every Hopper that nouveau drives.
-pub fn discover() -> crate::Discovery {
-    crate::Discovery::default()
-}
+mod channel;
+mod device;
+mod discover;
+mod file;
+mod memory;
+mod node;
+pub mod nvif;
+mod syncobj;
+pub mod uapi;
+
+pub use device::{JOB_TIMEOUT, NodeInfo, open};
+pub use discover::discover;
+pub use node::{KernelNode, Mapping, Node};
