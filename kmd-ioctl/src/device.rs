@@ -88,6 +88,9 @@ pub struct Job<'a> {
     pub waits: &'a [Syncobj],
     /// Each is given the job's fence, which finishes when the job's work is done or has failed.
     pub signals: &'a [Syncobj],
+    /// The pushes end by acquiring a semaphore that their last work releases. The fence then needs
+    /// no wait for idle, which would stall the other compute channels.
+    pub ends_idle: bool,
 }
 
 /// Jobs start in order, so one that waits holds up all behind it. Dropping the channel stops

@@ -122,9 +122,9 @@ impl PushBuffer {
     }
 
     /// Holds the channel until the word at `address` has reached `value`, which may have wrapped.
+    /// Other channels run meanwhile, which they do not during any wait for idle.
     pub fn acquire(&mut self, address: GpuAddress, value: u32) {
-        let operation = sem_execute::OPERATION_ACQ_CIRC_GEQ | sem_execute::ACQUIRE_SWITCH_TSG;
-        self.semaphore(address, value, operation);
+        self.semaphore(address, value, sem_execute::OPERATION_ACQ_CIRC_GEQ);
     }
 
     pub fn interrupt(&mut self) {

@@ -42,6 +42,8 @@ fields! {
     QMD_TYPE = 25:23,
     RELEASE0_ENABLE = 320:320,
     RELEASE0_STRUCTURE_SIZE = 322:321,
+    RELEASE1_ENABLE = 336:336,
+    RELEASE1_STRUCTURE_SIZE = 338:337,
     DEPENDENT_QMD0_ENABLE = 368:368,
     DEPENDENT_QMD0_ACTION = 371:369,
     DEPENDENT_QMD0_PREFETCH = 372:372,
@@ -59,6 +61,8 @@ fields! {
     TARGET_SM_CONFIG_SHARED_MEM_SIZE = 625:620,
     RELEASE_SEMAPHORE0_ADDR = 696:640,
     RELEASE_SEMAPHORE0_PAYLOAD_LOWER = 735:704,
+    RELEASE_SEMAPHORE1_ADDR = 824:768,
+    RELEASE_SEMAPHORE1_PAYLOAD_LOWER = 863:832,
     GRID_WIDTH = 1055:1024,
     GRID_HEIGHT = 1071:1056,
     GRID_DEPTH = 1103:1088,
@@ -72,6 +76,22 @@ fields! {
     CONSTANT_BUFFER0_ADDR_SHIFTED6 = 1586:1536,
     CONSTANT_BUFFER0_SIZE_SHIFTED4 = 1599:1587,
 }
+
+/// The enable, structure size, address and payload of each release.
+pub const RELEASES: [[Field; 4]; 2] = [
+    [
+        RELEASE0_ENABLE,
+        RELEASE0_STRUCTURE_SIZE,
+        RELEASE_SEMAPHORE0_ADDR,
+        RELEASE_SEMAPHORE0_PAYLOAD_LOWER,
+    ],
+    [
+        RELEASE1_ENABLE,
+        RELEASE1_STRUCTURE_SIZE,
+        RELEASE_SEMAPHORE1_ADDR,
+        RELEASE_SEMAPHORE1_PAYLOAD_LOWER,
+    ],
+];
 
 impl Field {
     const fn mask(self) -> u64 {
@@ -144,6 +164,7 @@ pub struct Launch {
     pub bank_bytes: u32,
     /// Follows the last group's end, with the launch's writes visible to the host.
     pub release: Option<Release>,
+    pub second_release: Option<Release>,
     /// A QMD that starts when this one has ended.
     pub then: Option<GpuAddress>,
 }
@@ -191,17 +212,21 @@ impl Launch {
         qmd.set(CONSTANT_BUFFER0_SIZE_SHIFTED4, self.bank_bytes.div_ceil(16));
 
         qmd.set(CWD_MEMBAR_TYPE, MEMBAR_DEVICE);
-        if let Some(release) = self.release {
+        for (release, [enable, structure, address, payload]) in [self.release, self.second_release]
+            .into_iter()
+            .zip(RELEASES)
+        {
+            let Some(release) = release else { continue };
             let size = if release.timestamp {
                 SEMAPHORE_FOUR_WORDS
             } else {
                 SEMAPHORE_ONE_WORD
             };
             qmd.set(CWD_MEMBAR_TYPE, MEMBAR_SYSTEM);
-            qmd.set(RELEASE0_ENABLE, true);
-            qmd.set(RELEASE0_STRUCTURE_SIZE, size);
-            qmd.set(RELEASE_SEMAPHORE0_ADDR, release.address);
-            qmd.set(RELEASE_SEMAPHORE0_PAYLOAD_LOWER, release.value);
+            qmd.set(enable, true);
+            qmd.set(structure, size);
+            qmd.set(address, release.address);
+            qmd.set(payload, release.value);
         }
         if let Some(then) = self.then {
             qmd.set(DEPENDENT_QMD0_ENABLE, true);

@@ -28,11 +28,10 @@ const JOB_SLOTS: usize = USERD + 4096;
 const JOB_SLOT_BYTES: usize = 1024;
 const FENCE_METHOD_BYTES: usize = 64;
 
-/// Channels of one group share a context, so their launches run side by side; groups take turns.
-/// A fault stops a whole group.
+/// Launches from the channels of one group run side by side; groups take turns. A fault stops a
+/// whole group.
 pub struct Group {
     object: Object,
-    context: u32,
     engine: u32,
     faulted: AtomicBool,
 }
@@ -47,23 +46,26 @@ impl Group {
         };
         // SAFETY: this is the class's structure.
         let object = unsafe { client.alloc(space.device, KEPLER_CHANNEL_GROUP_A, params) }?;
-        let mut context = 0;
-        if engine == NV2080_ENGINE_TYPE_GRAPHICS {
-            let flags = NV_CTXSHARE_ALLOCATION_FLAGS_SUBCONTEXT_ASYNC;
-            let params = NV_CTXSHARE_ALLOCATION_PARAMETERS {
-                hVASpace: space.space,
-                flags,
-                subctxId: 0,
-            };
-            // SAFETY: this is the class's structure.
-            context = unsafe { client.alloc_child(object.handle, FERMI_CONTEXT_SHARE_A, params) }?;
-        }
         Ok(Arc::new(Self {
             object,
-            context,
             engine,
             faulted: AtomicBool::new(false),
         }))
+    }
+
+    fn subcontext(&self, space: &AddressSpace) -> Result<Object> {
+        let flags = NV_CTXSHARE_ALLOCATION_FLAGS_SUBCONTEXT_ASYNC;
+        let params = NV_CTXSHARE_ALLOCATION_PARAMETERS {
+            hVASpace: space.space,
+            flags,
+            subctxId: 0,
+        };
+        // SAFETY: this is the class's structure.
+        unsafe {
+            space
+                .client
+                .alloc(self.object.handle, FERMI_CONTEXT_SHARE_A, params)
+        }
     }
 
     pub fn has_faulted(&self) -> bool {
@@ -74,6 +76,7 @@ impl Group {
 pub struct RingChannel {
     /// `None` only while dropping.
     object: Option<Object>,
+    _subcontext: Option<Object>,
     group: Arc<Group>,
     page: BoundMemory,
     timeline: Arc<Timeline>,
@@ -93,12 +96,16 @@ impl RingChannel {
         unsafe { page.at::<u8>(USERD, 512).write_bytes(0, 512) };
         fence(Ordering::SeqCst);
         let timeline = Timeline::new(space.allocate_page(Domain::Host)?);
+        // A channel that waits holds up every other in its subcontext, so each has its own.
+        let subcontext = (kind == ChannelKind::Compute)
+            .then(|| group.subcontext(space))
+            .transpose()?;
         let mut params = NV_CHANNEL_ALLOC_PARAMS {
             hObjectError: timeline.notifier_handle(),
             hObjectBuffer: page.object.handle,
             gpFifoOffset: page.address,
             gpFifoEntries: ENTRIES as u32,
-            hContextShare: group.context,
+            hContextShare: subcontext.as_ref().map_or(0, |object| object.handle),
             engineType: group.engine,
             ..zeroed()
         };
@@ -138,6 +145,7 @@ impl RingChannel {
         )?;
         Ok(Self {
             object: Some(object),
+            _subcontext: subcontext,
             group,
             page,
             timeline,
@@ -267,12 +275,16 @@ impl Channel for RingChannel {
             self.push_own_methods(slot + FENCE_METHOD_BYTES);
         }
         job.pushes.iter().for_each(|&push| self.push(push));
-        let address = self.timeline.address();
-        self.methods.release_when_idle(Release {
-            address,
+        let release = Release {
+            address: self.timeline.address(),
             value: number as u32,
             timestamp: false,
-        });
+        };
+        if job.ends_idle {
+            self.methods.release_now(release);
+        } else {
+            self.methods.release_when_idle(release);
+        }
         self.methods.interrupt();
         self.push_own_methods(slot);
         self.ring();

@@ -23,13 +23,12 @@ const USERMODE_BYTES: u64 = 64 << 10;
 const COPY_ENGINES: u32 = 10;
 /// NV2080_CTRL_CE_CAPS_CE_GRCE: the engine serves compute channels.
 const CE_GRCE: u8 = 0x01;
-/// NV2080_CTRL_CE_CAPS_CE_SYSMEM_READ and _WRITE: the engine is meant for host transfers.
-const CE_HOST_TRANSFERS: u8 = 0x0c;
+/// NV2080_CTRL_CE_CAPS_CE_SHARED: the engine shares its copiers with another, and is slower.
+const CE_SHARED: u8 = 0x02;
 
 /// What a device and its channels have in common.
 pub struct Shared {
-    /// The doorbell and the clock.
-    usermode: MmapRaw,
+    doorbell: MmapRaw,
     pub syncobjs: Syncobjs,
     pub space: Arc<AddressSpace>,
 }
@@ -37,22 +36,35 @@ pub struct Shared {
 impl Shared {
     pub fn ring_doorbell(&self, token: u32) {
         // SAFETY: the register lies in the mapping, which lives as long as `self`.
-        unsafe {
-            self.register(NVC361_NOTIFY_CHANNEL_PENDING)
-                .write_volatile(token)
-        };
+        unsafe { register(&self.doorbell, NVC361_NOTIFY_CHANNEL_PENDING).write_volatile(token) };
     }
+}
 
-    fn register(&self, offset: u32) -> *mut u32 {
-        self.usermode
-            .as_mut_ptr()
-            .wrapping_add(offset as usize)
-            .cast()
-    }
+fn register(usermode: &MmapRaw, offset: u32) -> *mut u32 {
+    usermode.as_mut_ptr().wrapping_add(offset as usize).cast()
+}
+
+/// The user-mode registers. Through BAR1 the doorbell stays in order with writes to video memory,
+/// but the clock reads zero.
+fn map_usermode(space: &AddressSpace, through_bar1: bool) -> Result<MmapRaw> {
+    let params = NV_HOPPER_USERMODE_A_PARAMS {
+        bBar1Mapping: through_bar1.into(),
+        bPriv: 0,
+    };
+    // SAFETY: this is the class's structure.
+    let usermode = unsafe {
+        space
+            .client
+            .alloc_child(space.subdevice, HOPPER_USERMODE_A, params)
+    }?;
+    space
+        .client
+        .map_for_cpu(space.subdevice, usermode, USERMODE_BYTES, false)
 }
 
 pub struct NvidiaDevice {
     shared: Arc<Shared>,
+    clock: MmapRaw,
     info: DeviceInfo,
     compute_group: Mutex<Weak<Group>>,
     copy_channels_opened: AtomicUsize,
@@ -61,24 +73,11 @@ pub struct NvidiaDevice {
 impl NvidiaDevice {
     pub fn open(client: Arc<Client>, card: &Card, version: &ModuleVersion) -> Result<Self> {
         let space = AddressSpace::new(client, card.gpu_id)?;
-        let params = NV_HOPPER_USERMODE_A_PARAMS {
-            bBar1Mapping: 1,
-            bPriv: 0,
-        };
-        // SAFETY: this is the class's structure.
-        let usermode = unsafe {
-            space
-                .client
-                .alloc_child(space.subdevice, HOPPER_USERMODE_A, params)
-        }?;
-        let usermode =
-            space
-                .client
-                .map_for_cpu(space.subdevice, usermode, USERMODE_BYTES, false)?;
         Ok(Self {
+            clock: map_usermode(&space, false)?,
             info: describe(&space, card, version)?,
             shared: Arc::new(Shared {
-                usermode,
+                doorbell: map_usermode(&space, true)?,
                 syncobjs: Syncobjs::new(&space)?,
                 space,
             }),
@@ -97,7 +96,7 @@ impl NvidiaDevice {
         Ok(group)
     }
 
-    /// Copy channels take the free engines in turn, those meant for host transfers first.
+    /// Copy channels take the free engines in turn, the fastest first.
     fn next_copy_engine(&self) -> Result<u32> {
         let space = &self.shared.space;
         let mut engines: Vec<(u32, u8)> = (NV2080_ENGINE_TYPE_COPY0
@@ -115,7 +114,7 @@ impl NvidiaDevice {
             })
             .filter(|(_, capabilities)| capabilities & CE_GRCE == 0)
             .collect();
-        engines.sort_by_key(|(_, capabilities)| capabilities & CE_HOST_TRANSFERS == 0);
+        engines.sort_by_key(|(_, capabilities)| capabilities & CE_SHARED);
         log::debug!("copy engines and their capabilities: {engines:x?}");
         let turn = self.copy_channels_opened.fetch_add(1, Ordering::Relaxed);
         let engine = engines.iter().cycle().nth(turn);
@@ -146,7 +145,7 @@ impl Device for NvidiaDevice {
 
     fn time(&self) -> Result<u64> {
         // SAFETY: both registers lie in the mapping, and reading them changes nothing.
-        let read = |offset| unsafe { self.shared.register(offset).read_volatile() };
+        let read = |offset| unsafe { register(&self.clock, offset).read_volatile() };
         loop {
             let (high, low) = (read(NVC361_TIME_1), read(NVC361_TIME_0));
             if read(NVC361_TIME_1) == high {
