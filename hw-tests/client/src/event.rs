@@ -75,6 +75,29 @@ impl Event {
         }
     }
 
+    /// Like [`Self::on`] for `CL_COMPLETE`, but trusts the driver to call once, and leaks nothing.
+    pub fn on_end<F: FnOnce(i32) + Send + 'static>(&self, callback: F) -> Result<()> {
+        extern "C" fn notify<F: FnOnce(i32)>(
+            _event: *mut c_void,
+            status: i32,
+            callback: *mut c_void,
+        ) {
+            // SAFETY: the driver hands each registration's data back once.
+            let callback = unsafe { Box::from_raw(callback.cast::<F>()) };
+            callback(status);
+        }
+        let callback = Box::into_raw(Box::new(callback)).cast();
+        // SAFETY: `notify` takes back the box of the same type.
+        unsafe {
+            call!(clSetEventCallback(
+                self.0,
+                CL_COMPLETE,
+                Some(notify::<F>),
+                callback
+            ))
+        }
+    }
+
     pub fn time(&self, name: u32) -> Result<u64> {
         // SAFETY: the event is live, and `query` passes room for `size` bytes.
         query(|size, value, needed| unsafe {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use wait_timeout::ChildExt;
 
@@ -48,6 +48,14 @@ pub struct Finished {
     pub folder: TempDir,
 }
 
+impl Finished {
+    pub fn succeeded(&self) -> Result<()> {
+        let status = self.status.context("it was killed at its time limit")?;
+        ensure!(status.success(), "{status}");
+        Ok(())
+    }
+}
+
 /// Runs `command` in a new folder. Its output goes to files, so that a child that it leaves
 /// behind cannot keep us waiting.
 pub fn run(command: &mut Command, limit: Duration) -> Result<Finished> {
@@ -86,12 +94,21 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Finished> {
 
 /// The processor time that all threads of this process have used.
 pub fn processor_time() -> Duration {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// The processor time that the calling thread has used.
+pub fn thread_time() -> Duration {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+fn read_clock(clock: libc::clockid_t) -> Duration {
     let mut time = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
     // SAFETY: the call only writes `time`.
-    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    unsafe { libc::clock_gettime(clock, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 

@@ -1,5 +1,8 @@
 //! Ordinary OpenCL programs, which reach the driver through the real loader.
 
+pub mod buffers;
+pub mod kernels;
+pub mod platform;
 mod setup;
 
-pub use setup::{Setup, assert_same, devices};
+pub use setup::{Setup, assert_same, devices, noise};

@@ -68,3 +68,10 @@ pub fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T], what: &str
         );
     }
 }
+
+/// Values of random bits, the same for the same seed.
+pub fn noise<T: Pod>(seed: u64, count: usize) -> Vec<T> {
+    let mut values = vec![T::zeroed(); count];
+    fastrand::Rng::with_seed(seed).fill(bytemuck::cast_slice_mut(&mut values));
+    values
+}

@@ -79,16 +79,11 @@ fn verdict(case: &Case, finished: &Finished, limit: Duration) -> Verdict {
 }
 
 fn judge(case: &Case, finished: &Finished, limit: Duration) -> Result<()> {
-    let status = finished
-        .status
-        .ok_or_else(|| anyhow!("still running after {limit:?}"))?;
+    ensure!(finished.status.is_some(), "still running after {limit:?}");
     match &case.judge {
         Some(judge) => catch_unwind(AssertUnwindSafe(|| judge(finished)))
             .map_err(|_| anyhow!("the case's judge panicked"))?,
-        None => {
-            ensure!(status.success(), "{status}");
-            Ok(())
-        }
+        None => finished.succeeded(),
     }
 }
 

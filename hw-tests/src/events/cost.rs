@@ -1,0 +1,127 @@
+//! Cost: waits sleep, and great numbers of events do no harm. The benchmark has the figures.
+
+use std::thread;
+use std::time::Duration;
+
+use fastrand::Rng;
+use opencl_client::process::processor_time;
+
+use super::stage::{FAILED, IN_ORDER, OUT_OF_ORDER, Stage, assert_complete, assert_failed};
+use crate::cases;
+use crate::ladder::{Outcome, Rung};
+
+pub fn rung() -> Rung {
+    Rung::new(
+        "events_cost",
+        "waiting threads sleep, and the cost of a command does not grow with their number",
+        cases![
+            a_waiting_thread_sleeps,
+            ten_thousand_launches_each_behind_its_own_user_event,
+            twenty_thousand_pending_barriers,
+            long_chains_end_without_recursion,
+        ],
+    )
+}
+
+fn a_waiting_thread_sleeps() -> Outcome {
+    const PAUSE: Duration = Duration::from_millis(500);
+    let stage = Stage::new()?;
+    let (queue, word) = (&stage.observer, stage.word(0)?);
+    let waits: [&(dyn Fn(&opencl_client::Event) -> opencl_client::Result<()> + Sync); 3] =
+        [&|_| queue.finish(), &|event| event.wait(), &|_| {
+            queue.read_all::<u32>(&word, &[]).map(drop)
+        }];
+    for wait in waits {
+        let gate = stage.gate()?;
+        let held = stage.launch(queue, &[&gate])?;
+        let used = thread::scope(|scope| -> anyhow::Result<Duration> {
+            let waiter = scope.spawn(|| wait(&held));
+            thread::sleep(PAUSE / 5);
+            let before = processor_time();
+            thread::sleep(PAUSE);
+            let used = processor_time() - before;
+            gate.complete()?;
+            waiter.join().expect("no panic")?;
+            Ok(used)
+        })?;
+        // Spinning would use all of the pause, whatever the machine.
+        assert!(
+            used < PAUSE / 10,
+            "the process used {used:?} while it waited"
+        );
+    }
+    Ok(())
+}
+
+fn ten_thousand_launches_each_behind_its_own_user_event() -> Outcome {
+    const COUNT: usize = 10_000;
+    let stage = Stage::new()?;
+    let (queue, words) = (
+        stage.queue(OUT_OF_ORDER)?,
+        stage.context.buffer_copying(0, &[0u32; COUNT])?,
+    );
+    let kernel = stage.program.kernel("step_each", &[&words, &1u32, &1u32])?;
+    let mut gates = (0..COUNT)
+        .map(|_| stage.gate())
+        .collect::<Result<Vec<_>, _>>()?;
+    for (index, gate) in gates.iter().enumerate() {
+        queue.launch_unseen(
+            &kernel,
+            opencl_client::Range::new(&[1]).starting_at(&[index]),
+            &[gate],
+        )?;
+    }
+    Rng::with_seed(1).shuffle(&mut gates);
+    gates.iter().try_for_each(|gate| gate.complete())?;
+    queue.finish()?;
+    crate::clients::assert_same(
+        &queue.read_all(&words, &[])?,
+        &[1u32; COUNT],
+        "the launches",
+    );
+    Ok(())
+}
+
+fn twenty_thousand_pending_barriers() -> Outcome {
+    let stage = Stage::new()?;
+    for order in [IN_ORDER, OUT_OF_ORDER] {
+        let (queue, gate, digits) = (stage.queue(order)?, stage.gate()?, stage.word(0)?);
+        stage.append(&queue, &digits, 1, &[&gate])?;
+        let mut pending = Vec::new();
+        for _ in 0..20_000 {
+            pending.extend([queue.marker(&[])?, queue.barrier(&[])?]);
+        }
+        let last = stage.append(&queue, &digits, 2, &[])?;
+        stage.assert_held([&last])?;
+        gate.complete()?;
+        last.wait()?;
+        assert_complete(&pending)?;
+        assert_eq!(stage.value(&digits)?, 12);
+    }
+    Ok(())
+}
+
+fn long_chains_end_without_recursion() -> Outcome {
+    let play = || -> Outcome {
+        let stage = Stage::new()?;
+        for fails in [true, false] {
+            let (queue, gate) = (stage.queue(OUT_OF_ORDER)?, stage.gate()?);
+            let last =
+                (0..200_000).try_fold(gate.clone(), |previous, _| queue.marker(&[&previous]))?;
+            if fails {
+                gate.set(FAILED)?;
+                assert_failed([&last])?;
+            } else {
+                gate.complete()?;
+                last.wait()?;
+            }
+        }
+        Ok(())
+    };
+    // Too small for even ten bytes a link.
+    thread::Builder::new()
+        .stack_size(1 << 20)
+        .spawn(play)?
+        .join()
+        .expect("no panic")
+}
