@@ -1,0 +1,58 @@
+# Each target first installs the Debian packages that it needs.
+
+# `debug` reuses what `make test` has built.
+PROFILE ?= release
+PROGRAMS ?= 100000
+
+BUILD := target/$(PROFILE)
+CARGO_BUILD := cargo build --locked $(if $(filter release,$(PROFILE)),--release)
+KATYDID_ORACLES ?= $(CURDIR)/target/oracles/bin
+export KATYDID_ORACLES
+
+BUILD_PACKAGES := gcc libc6-dev clang-15 llvm-spirv-15 libclc-15 ocl-icd-opencl-dev
+TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libdrm-dev spirv-tools
+BUNDLE_PACKAGES := $(BUILD_PACKAGES) binutils jq patchelf xz-utils
+SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' scripts)
+
+.PHONY: build demo deps test test-long lint bundle clean
+.NOTPARALLEL:
+
+build:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CARGO_BUILD)
+
+demo:
+	@scripts/install-packages $(BUILD_PACKAGES)
+	$(CARGO_BUILD) --package katydid
+	$(CC) -O2 -Wall -Wextra examples/user_event.c -lOpenCL -o $(BUILD)/user_event
+	$(BUILD)/katydid run -- $(BUILD)/user_event
+
+deps: $(KATYDID_ORACLES)/nvdisasm
+	@scripts/install-packages $(TEST_PACKAGES)
+
+test: deps
+	cargo test --locked --workspace --no-fail-fast
+
+# On the GPU if there is one, and on the simulator if not.
+test-long: build
+	KATYDID_PROGRAMS=$(PROGRAMS) $(BUILD)/katydid selftest --verbose random_programs
+
+lint:
+	@scripts/install-packages $(TEST_PACKAGES) shellcheck
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck $(SCRIPTS)
+
+bundle: build target/bundle/front-end.tar.xz
+	@scripts/install-packages $(BUNDLE_PACKAGES)
+	scripts/make-bundle $(BUILD) target/bundle/front-end.tar.xz dist/katydid-bundle.tar.xz
+
+clean:
+	rm -rf target dist
+
+target/bundle/front-end.tar.xz: scripts/pack-front-end
+	@scripts/install-packages $(BUNDLE_PACKAGES)
+	scripts/pack-front-end $@
+
+$(CURDIR)/target/oracles/bin/nvdisasm:
+	scripts/install-oracles target/oracles
