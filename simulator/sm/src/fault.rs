@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::lanes::{Mask, first_lane};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
     Global,
@@ -45,6 +47,10 @@ pub enum Cause {
     },
     #[error("address {address:#x} is read-only")]
     ReadOnly { address: u64 },
+    #[error("the memory descriptor is not zero, the only one that is modelled")]
+    UnknownDescriptor,
+    #[error("the generic address lies in a space that lacks this atomic")]
+    AtomicRefused,
     #[error("the warp is diverged: {0}")]
     Diverged(&'static str),
     #[error("deadlock: {0}")]
@@ -97,3 +103,20 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+/// A fault as an instruction sees it. Its group and its warp add the rest of its place.
+pub(crate) struct LaneFault {
+    pub cause: Cause,
+    pub lane: usize,
+}
+
+pub(crate) type LaneResult<T = ()> = Result<T, Box<LaneFault>>;
+
+/// Lays `cause` on the first of `lanes`.
+#[cold]
+pub(crate) fn blame(lanes: Mask, cause: Cause) -> Box<LaneFault> {
+    Box::new(LaneFault {
+        cause,
+        lane: first_lane(lanes),
+    })
+}

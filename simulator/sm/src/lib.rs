@@ -6,12 +6,21 @@
 //! The executor is stricter than the chip. Whatever the chip would get wrong in silence, or only
 //! sometimes, is a fault here or gives garbage.
 
+mod arithmetic;
 mod code;
 mod execution;
 mod fault;
 mod flat_memory;
+mod group;
+mod lanes;
 mod launch;
 mod memory;
+mod operations;
+mod paths;
+mod registers;
+mod spaces;
+mod uniform_owners;
+mod warp;
 
 pub use code::Code;
 pub use execution::{Execution, Progress};
