@@ -9,6 +9,8 @@ use elf::endian::LittleEndian;
 pub struct Function {
     pub name: String,
     pub code: Vec<u8>,
+    /// Constant bank 2, which holds jump tables.
+    pub constants: Vec<u8>,
 }
 
 /// The sm_90 code that ptxas makes of `ptx` at an optimisation level from 0 to 3.
@@ -33,8 +35,14 @@ pub fn ptxas(ptx: &str, level: u8) -> Vec<Function> {
             .unwrap()
             .strip_prefix(".text.")?
             .to_owned();
+        let constants = cubin
+            .section_header_by_name(&format!(".nv.constant2.{name}"))
+            .unwrap();
         Some(Function {
             name,
+            constants: constants.map_or(Vec::new(), |bank| {
+                cubin.section_data(&bank).unwrap().0.to_vec()
+            }),
             code: cubin.section_data(&section).unwrap().0.to_vec(),
         })
     };
