@@ -17,3 +17,40 @@ pub enum Error {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Adds the kernel, function or variable that was being compiled.
+    pub(crate) fn within(self, place: String) -> Self {
+        let source = Box::new(self);
+        Self::Within { place, source }
+    }
+}
+
+impl From<isa_ir::Error> for Error {
+    fn from(error: isa_ir::Error) -> Self {
+        match error {
+            isa_ir::Error::Invalid { .. } => Self::Internal(error.to_string()),
+            _ => Self::Rejected(error.to_string()),
+        }
+    }
+}
+
+impl From<isa_codegen::Error> for Error {
+    fn from(error: isa_codegen::Error) -> Self {
+        match error {
+            isa_codegen::Error::Bug(what) => Self::Internal(what),
+            _ => Self::Rejected(error.to_string()),
+        }
+    }
+}
+
+macro_rules! malformed {
+    ($($text:tt)*) => { $crate::Error::Malformed(format!($($text)*)) };
+}
+macro_rules! unsupported {
+    ($($text:tt)*) => { $crate::Error::Unsupported(format!($($text)*)) };
+}
+macro_rules! rejected {
+    ($($text:tt)*) => { $crate::Error::Rejected(format!($($text)*)) };
+}
+pub(crate) use {malformed, rejected, unsupported};

@@ -4,8 +4,8 @@ use crate::Module;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// libclc's SPIR-V library. Without it, the maths functions that need it fail the build.
-    pub library: Option<&'a Module>,
+    /// Gives libclc's SPIR-V library, or says why it cannot. Only some maths functions need it.
+    pub library: Option<&'a dyn Fn() -> Result<Module, String>>,
     pub math: MathOptions,
     pub debug: DebugOptions<'a>,
 }
@@ -34,4 +34,12 @@ pub struct DebugOptions<'a> {
     pub force_spilling: bool,
     /// Receives a stage's name and the code after it.
     pub dump: Option<&'a (dyn Fn(&str, &str) + Sync)>,
+}
+
+impl DebugOptions<'_> {
+    pub(crate) fn show(&self, stage: &str, code: &dyn std::fmt::Display) {
+        if let Some(dump) = self.dump {
+            dump(stage, &code.to_string());
+        }
+    }
 }

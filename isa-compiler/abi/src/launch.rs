@@ -17,6 +17,8 @@ pub const LOCAL_RESERVED_BYTES: u32 = 16;
 pub const MAX_PRIVATE_BYTES: u32 = 512 * 1024 - 16;
 /// The most bytes that a kernel's arguments take after the header.
 pub const MAX_ARGUMENT_BYTES: u32 = 4096;
+/// The most bytes of program-scope variables and constants.
+pub const MAX_DATA_BYTES: u32 = 256 << 20;
 /// Every buffer and data segment starts at a multiple of this.
 pub const BUFFER_ALIGNMENT: u64 = 128;
 
@@ -55,7 +57,8 @@ pub const ARGUMENTS_OFFSET: u32 = size_of::<LaunchHeader>() as u32;
 /// The start of a launch's printf buffer. Records follow it.
 ///
 /// A call adds its record's size to `used` atomically, and writes the record only if it ends
-/// within `capacity`. A record is a `u64` index into [`crate::Program::printf_calls`], then
+/// within `capacity`; the first that does not fit leaves an invalid index. A record is a `u64`
+/// index into [`crate::Program::printf_calls`], the format's address in the data segment, then
 /// the values, each padded to a multiple of 8 bytes.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]

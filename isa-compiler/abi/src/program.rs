@@ -78,7 +78,6 @@ pub enum ArgKind {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PrintfCall {
-    pub format: Vec<u8>,
     pub values: Vec<PrintfValue>,
 }
 

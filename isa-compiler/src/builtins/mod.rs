@@ -1,0 +1,13 @@
+//! OpenCL C's built-in functions, as sequences of IR. Nothing here reads SPIR-V's operands.
+
+pub mod collectives;
+pub mod elementary;
+pub mod float;
+pub mod geometry;
+pub mod integer;
+pub mod memory;
+pub mod printf;
+mod shorthand;
+pub mod work_item;
+
+pub use shorthand::Shorthand;

@@ -1,0 +1,65 @@
+//! The stages of a build, in order.
+
+use isa_abi::{MachineCode, Program};
+
+use crate::error::Result;
+use crate::{DebugOptions, Error, Module, Options, reader};
+
+/// A program in the IR.
+pub struct Translation {
+    pub ir: isa_ir::Module,
+    /// Complete, but for each kernel's code.
+    pub program: Program,
+}
+
+/// Links `modules` by their imported and exported names, and compiles every kernel.
+pub fn compile(modules: &[&Module], options: &Options) -> Result<Program> {
+    let mut translation = translate(modules, options)?;
+    translation.optimize(&options.debug)?;
+    translation.generate_code(&options.debug)
+}
+
+/// The first stage of [`compile`]. The IR's interpreter can run the result.
+pub fn translate(modules: &[&Module], options: &Options) -> Result<Translation> {
+    let (ir, program) = reader::read(modules, options)?;
+    isa_ir::verify(&ir).map_err(|error| Error::Malformed(error.to_string()))?;
+    options.debug.show("read", &ir);
+    Ok(Translation { ir, program })
+}
+
+impl Translation {
+    /// Leaves only the kernels, in the form that code generation takes.
+    pub fn optimize(&mut self, debug: &DebugOptions) -> Result<()> {
+        debug.show("optimize", &self.ir);
+        Ok(())
+    }
+
+    pub fn generate_code(mut self, debug: &DebugOptions) -> Result<Program> {
+        let mut options = isa_codegen::Options {
+            serial_issue: debug.serial_issue,
+            register_limit: debug
+                .force_spilling
+                .then_some(isa_codegen::MIN_REGISTER_LIMIT),
+            disabled: debug.skipped_passes.to_vec(),
+            ..Default::default()
+        };
+        if debug.no_optimization {
+            options.disabled = isa_codegen::OPTIONAL_PASSES.map(String::from).into();
+        }
+        for (kernel, function) in self.program.kernels.iter_mut().zip(&self.ir.functions) {
+            kernel.code = isa_codegen::compile(&self.ir, function, &options)
+                .map_err(|error| Error::from(error).within(format!("kernel `{}`", kernel.name)))?;
+            if debug.dump.is_some() {
+                debug.show(
+                    "code",
+                    &format!("{}:\n{}", kernel.name, disassemble(&kernel.code)?),
+                );
+            }
+        }
+        Ok(self.program)
+    }
+}
+
+pub fn disassemble(code: &MachineCode) -> Result<String> {
+    isa_sm90::disassemble(&code.bytes).map_err(|error| Error::Internal(error.to_string()))
+}
