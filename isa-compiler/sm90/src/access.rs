@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use crate::latency::{self, Pipe};
 use crate::layout::{Layout, Pass};
 use crate::{Instruction, RegFile};
 
@@ -51,12 +50,6 @@ impl Instruction {
 
     /// The vector registers that sources A, B and C take through the operand cache.
     pub fn cached_sources(&self) -> [Option<Access>; 3] {
-        if !matches!(
-            latency::pipe(&self.op),
-            Pipe::Alu | Pipe::Fma | Pipe::Half | Pipe::Double
-        ) {
-            return [None; 3];
-        }
         Layout::walk(Pass::Encode, 0, &mut self.clone()).cached_sources
     }
 

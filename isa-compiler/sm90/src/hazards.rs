@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 
-use crate::latency::{self, LONGEST, SCOREBOARD_DELAY};
+use crate::latency::{self, BARRIER_DELAY, Dependency, LONGEST, Pipe, SCOREBOARD_DELAY};
 use crate::{Access, BranchMode, INSTRUCTION_BYTES, Instruction, Op, PredSrc, RegFile, Role};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,19 +34,14 @@ pub enum Problem {
     Unwaited(Dependency),
     #[error("a scoreboard is awaited before it shows the instruction that sets it")]
     EarlyWait,
+    #[error("a memory instruction may overtake the barrier before it")]
+    OvertakesBarrier,
     #[error("the stall is less than the {0} that the instruction needs")]
     ShortStall(u8),
     #[error("a source is kept for reuse although it is overwritten, or is no vector register")]
     BadReuse,
     #[error("control leaves the program")]
     Escapes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Dependency {
-    ReadAfterWrite,
-    WriteAfterWrite,
-    WriteAfterRead,
 }
 
 /// Finds the first hazard of a program that starts at its first instruction.
@@ -194,17 +189,14 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 let later = &self.program[second].op;
+                if matches!(op, Op::Bar(_))
+                    && latency::pipe(later) == Pipe::Memory
+                    && found < BARRIER_DELAY
+                {
+                    self.hazard(Problem::OvertakesBarrier, first, second)?;
+                }
                 for (dependency, earlier, access) in self.dependencies(first, second) {
-                    let needed = match dependency {
-                        _ if is_scoreboarded(op, earlier) => 0,
-                        Dependency::ReadAfterWrite => latency::read_after_write(op, later, access),
-                        Dependency::WriteAfterWrite => {
-                            latency::write_after_write(op, later, access.file)
-                        }
-                        Dependency::WriteAfterRead => {
-                            latency::write_after_read(op, later, access.file)
-                        }
-                    };
+                    let needed = latency::distance(op, earlier, later, access);
                     if found < needed {
                         self.hazard(
                             Problem::TooClose {
@@ -225,7 +217,7 @@ impl<'a> Checker<'a> {
     /// Follows the late reads, or the late writes, of `first`.
     fn check_scoreboards(&self, first: usize, role: Role, seen: &mut Seen) -> Result<(), Hazard> {
         let Instruction { op, guard, control } = &self.program[first];
-        let pending = |access: &Access| access.role == role && is_scoreboarded(op, access);
+        let pending = |access: &Access| latency::late_phase(op, access) == Some(role);
         if !self.accesses[first].iter().any(pending) {
             return Ok(());
         }
@@ -238,7 +230,7 @@ impl<'a> Checker<'a> {
                     0
                 }
         };
-        let queue = latency::queue(op).filter(|queue| reading || queue.finishes_in_order());
+        let queue = latency::queue(op, role);
         seen.clear();
         let mut work = vec![(first, counted_by(control), true)];
         while let Some((from, scoreboards, unchanged)) = work.pop() {
@@ -250,7 +242,7 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 let later = &self.program[second];
-                let follows = queue.is_some() && latency::queue(&later.op) == queue;
+                let follows = queue.is_some() && latency::queue(&later.op, role) == queue;
                 if !self.exclusive(first, second, unchanged) {
                     for (dependency, earlier, _) in self.dependencies(first, second) {
                         if pending(earlier)
@@ -273,15 +265,6 @@ impl<'a> Checker<'a> {
             }
         }
         Ok(())
-    }
-}
-
-/// Whether the access happens at no fixed time.
-fn is_scoreboarded(op: &Op, access: &Access) -> bool {
-    match access.role {
-        Role::Write => latency::is_variable(op) && access.file != RegFile::B,
-        Role::Read => latency::reads_late(op) && access.file == RegFile::R,
-        Role::Guard => false,
     }
 }
 

@@ -7,6 +7,8 @@ use crate::{Access, CacheOp, Hfma2, Imad, ImadMode, Op, RegFile, Role, Space};
 
 /// Cycles before a scoreboard shows the instruction that set it.
 pub const SCOREBOARD_DELAY: u32 = 2;
+/// Cycles from a BAR to the next instruction of the memory pipe.
+pub const BARRIER_DELAY: u32 = 6;
 /// No fixed distance is longer.
 pub const LONGEST: u32 = 15;
 
@@ -37,12 +39,12 @@ pub fn pipe(op: &Op) -> Pipe {
         Mov(_) | Sel(_) | Prmt(_) | Iadd3(_) | Lea(_) | Iabs(_) | Vimnmx(_) | Vimnmx3(_)
         | Viaddmnmx(_) | Vabsdiff(_) | Lop3(_) | Shf(_) | Sgxt(_) | Bmsk(_) | Isetp(_)
         | Plop3(_) | Plop3Sign(_) | P2r(_) | R2p(_) | Fmnmx(_) | Fsel(_) | Fsetp(_) | Fset(_)
-        | I2fp(_) | F2ip(_) | F2fp(_) | Hmnmx2(_) | Cs2r(_) | Vote(_) | Lepc(_) => Pipe::Alu,
+        | I2fp(_) | F2ip(_) | F2fp(_) | Cs2r(_) | Vote(_) | Lepc(_) => Pipe::Alu,
         Viadd(_) | Imad(_) | Idp(_) | Fadd(_) | Fmul(_) | Ffma(_) => Pipe::Fma,
         Dadd(_) | Dmul(_) | Dfma(_) | Dsetp(_) | Hfma2(self::Hfma2 { mma: true, .. }) => {
             Pipe::Double
         }
-        Hadd2(_) | Hmul2(_) | Hfma2(_) | Hset2(_) | Hsetp2(_) => Pipe::Half,
+        Hadd2(_) | Hmul2(_) | Hfma2(_) | Hmnmx2(_) | Hset2(_) | Hsetp2(_) => Pipe::Half,
         Flo(_) | Brev(_) | Popc(_) | Fchk(_) | Mufu(_) | F2f(_) | F2i(_) | I2f(_) | Frnd(_) => {
             Pipe::Transcendental
         }
@@ -57,7 +59,7 @@ pub fn pipe(op: &Op) -> Pipe {
 
 /// Whether its results arrive at no fixed time, and so need a write scoreboard.
 pub fn is_variable(op: &Op) -> bool {
-    reads_late(op) && takes_write_scoreboard(op)
+    matches!(pipe(op), Pipe::Transcendental | Pipe::Memory) && takes_write_scoreboard(op)
 }
 
 /// Whether it reads its vector registers at no fixed time, and so needs a read scoreboard before
@@ -75,114 +77,233 @@ pub fn takes_write_scoreboard(op: &Op) -> bool {
 pub fn takes_read_scoreboard(op: &Op) -> bool {
     match op {
         Op::Cctl(cctl) => cctl.op != CacheOp::InvalidateAll,
-        Op::Bar(_)
-        | Op::Membar(_)
-        | Op::Nanosleep(_)
-        | Op::Warpsync(_)
-        | Op::Brx(_)
-        | Op::Ret(_) => true,
+        Op::BmovFrom(_) => false,
+        Op::Bar(_) | Op::Membar(_) => true,
         _ => pipe(op) != Pipe::Control,
     }
 }
 
-/// Instructions of one queue read their sources in the order of issue, and write their results in
-/// that order too where [`Queue::finishes_in_order`].
+/// Instructions that pass one point in the order of their issue. A scoreboard that counts the
+/// last of them vouches for the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Queue {
     Transcendental,
     /// Conversions with a 64-bit side.
     WideConversion,
-    Shared,
-    /// Global, local and generic memory.
-    Cached,
+    /// The sources of all memory instructions, and the results of shared memory and of exchanges.
+    Memory,
 }
 
-impl Queue {
-    pub fn finishes_in_order(self) -> bool {
-        self != Self::Cached
-    }
-}
-
-pub fn queue(op: &Op) -> Option<Queue> {
-    let of_space = |space| {
-        if space == Space::Shared {
-            Queue::Shared
-        } else {
-            Queue::Cached
-        }
-    };
-    let of_conversion = |to: u32, from: u32| {
-        if to.max(from) == 8 {
+/// The queue in which the instruction reads its sources, or writes its results.
+pub fn queue(op: &Op, role: Role) -> Option<Queue> {
+    let memory = |space| (role != Role::Write || space == Space::Shared).then_some(Queue::Memory);
+    let conversion = |to: u32, from: u32| {
+        Some(if to.max(from) == 8 {
             Queue::WideConversion
         } else {
             Queue::Transcendental
-        }
+        })
     };
-    Some(match op {
-        Op::Load(op) => of_space(op.space),
-        Op::Store(op) => of_space(op.space),
-        Op::Atomic(op) => of_space(op.space),
-        Op::AtomicCas(op) => of_space(op.space),
-        Op::Red(_) => Queue::Cached,
-        Op::AtomicCount(_) | Op::Shfl(_) => Queue::Shared,
-        Op::F2f(op) => of_conversion(op.to.bytes(), op.from.bytes()),
-        Op::F2i(op) => of_conversion(op.to.bytes(), op.from.bytes()),
-        Op::I2f(op) => of_conversion(op.to.bytes(), op.from.bytes()),
-        Op::Frnd(op) => of_conversion(op.ty.bytes(), op.ty.bytes()),
-        _ if pipe(op) == Pipe::Transcendental => Queue::Transcendental,
-        _ => return None,
-    })
+    match op {
+        Op::Load(op) => memory(op.space),
+        Op::Store(op) => memory(op.space),
+        Op::Atomic(op) => memory(op.space),
+        Op::AtomicCas(op) => memory(op.space),
+        Op::Red(_) | Op::Cctl(_) | Op::Qspc(_) => memory(Space::Global),
+        Op::AtomicCount(_) | Op::Shfl(_) | Op::Match(_) => memory(Space::Shared),
+        Op::F2f(op) => conversion(op.to.bytes(), op.from.bytes()),
+        Op::F2i(op) => conversion(op.to.bytes(), op.from.bytes()),
+        Op::I2f(op) => conversion(op.to.bytes(), op.from.bytes()),
+        Op::Frnd(op) => conversion(op.ty.bytes(), op.ty.bytes()),
+        _ => (pipe(op) == Pipe::Transcendental).then_some(Queue::Transcendental),
+    }
 }
 
-/// From a fixed-latency `producer` to the `read` of its result by `consumer`.
+/// When an access that happens at no fixed time is over: with the sources or with the results.
+/// An atomic knows whether it can be done as soon as it has its address.
+pub fn late_phase(op: &Op, access: &Access) -> Option<Role> {
+    let early = access.file == RegFile::P && matches!(op, Op::Atomic(_) | Op::AtomicCas(_));
+    is_scoreboarded(op, access).then_some(if early { Role::Read } else { access.role })
+}
+
+/// How one use of a register depends on an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dependency {
+    ReadAfterWrite,
+    WriteAfterWrite,
+    WriteAfterRead,
+}
+
+impl Dependency {
+    pub fn between(earlier: &Access, later: &Access) -> Option<Self> {
+        match (earlier.is_write(), later.is_write()) {
+            _ if !earlier.overlaps(later) => None,
+            (true, false) => Some(Self::ReadAfterWrite),
+            (true, true) => Some(Self::WriteAfterWrite),
+            (false, true) => Some(Self::WriteAfterRead),
+            (false, false) => None,
+        }
+    }
+}
+
+/// Whether the access happens at no fixed time, so that only a scoreboard orders it.
+pub fn is_scoreboarded(op: &Op, access: &Access) -> bool {
+    match access.role {
+        Role::Write => is_variable(op) && access.file != RegFile::B,
+        Role::Read => reads_late(op) && access.file == RegFile::R,
+        Role::Guard => false,
+    }
+}
+
+/// The cycles needed from `first` to `second` for the sake of two of their accesses. Zero where
+/// those do not depend on each other, or where a scoreboard must order them.
+pub fn distance(first: &Op, earlier: &Access, second: &Op, later: &Access) -> u32 {
+    match Dependency::between(earlier, later) {
+        None => 0,
+        Some(_) if is_scoreboarded(first, earlier) => 0,
+        Some(_) if later.file == RegFile::B => 1,
+        Some(Dependency::ReadAfterWrite) => {
+            read_after_write(first, second, later) - head_start(first, earlier, second, later)
+        }
+        // The second pass of a 64-bit product lands after a single result that follows it.
+        Some(Dependency::WriteAfterWrite)
+            if is_second_pass(first, earlier, later) && !reads_late(second) =>
+        {
+            4
+        }
+        Some(Dependency::WriteAfterWrite) => write_after_write(first, second, later.file),
+        Some(Dependency::WriteAfterRead) => write_after_read(first, second, later.file),
+    }
+}
+
+/// A 64-bit product takes two passes, low word first.
+fn head_start(producer: &Op, write: &Access, consumer: &Op, read: &Access) -> u32 {
+    let only_low = write.count == 2 && read.count == 1 && read.index == write.index;
+    let only_high = read.count == 2 && write.count == 1 && write.index != read.index;
+    match (pipe(producer), pipe(consumer)) {
+        (Pipe::Fma, Pipe::Alu) if only_low => 2,
+        (Pipe::Alu | Pipe::Fma, Pipe::Fma) if only_high => 2,
+        _ => 0,
+    }
+}
+
+fn is_second_pass(op: &Op, write: &Access, later: &Access) -> bool {
+    let Op::Imad(Imad { mode, .. }) = op else {
+        return false;
+    };
+    let only_low = write.count == 2 && later.count == 1 && later.index == write.index;
+    pipe(op) == Pipe::Fma && *mode != ImadMode::Low && !only_low
+}
+
+/// Uniform results that bypass the uniform ALU.
+fn is_quick_uniform(op: &Op) -> bool {
+    pipe(op) == Pipe::Uniform && matches!(op, Op::Ldc(_) | Op::Mov(_) | Op::Vote(_))
+}
+
+/// From a fixed-latency `producer` to the `read` of its whole result by `consumer`.
 pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
+    use Pipe::*;
     let (from, to) = (pipe(producer), pipe(consumer));
-    let from_double = u32::from(from == Pipe::Double);
+    let indexes_constants = to == Uniform && matches!(consumer, Op::Ldc(_));
+    let from_r2ur = matches!(producer, Op::R2ur(_));
     match read.file {
         RegFile::B => 1,
-        RegFile::UR | RegFile::UP => 13,
-        RegFile::P
-            if read.role == Role::Guard
-                || !matches!(to, Pipe::Alu | Pipe::Fma)
-                || matches!(consumer, Op::Vote(_)) =>
-        {
-            13 + from_double
-        }
-        RegFile::P => 5 + from_double,
         RegFile::R => match (from, to) {
-            _ if matches!(
-                producer,
-                Op::Imad(Imad {
-                    mode: ImadMode::Wide,
-                    ..
-                })
-            ) =>
+            (Double, Double) => 8,
+            (Double, Memory | Transcendental | Control) => 6,
+            (Double, _) => 10,
+            (_, Double) => 6,
+            (_, Memory)
+                if matches!(
+                    producer,
+                    Op::Imad(Imad {
+                        mode: ImadMode::Wide,
+                        ..
+                    })
+                ) =>
             {
-                6
+                5
             }
-            (Pipe::Double, Pipe::Double) => 8,
-            (Pipe::Double, _) => 10,
-            (_, Pipe::Double) => 6,
+            (_, Memory | Transcendental | Control) => 4,
             _ if from == to => 4,
             _ => 5,
+        },
+        RegFile::P => {
+            let in_pipe =
+                read.role != Role::Guard && !from_r2ur && !matches!(consumer, Op::Vote(_));
+            match (from, to) {
+                (Double, Alu | Fma | Double) if in_pipe => 6,
+                (Double, _) => 14,
+                (Alu, Alu) | (Fma, Fma) if in_pipe => 4,
+                (_, Alu | Fma) | (Half, Half) if in_pipe => 5,
+                _ => 13,
+            }
+        }
+        RegFile::UR if from_r2ur => {
+            if matches!(to, Memory | Control) {
+                13
+            } else {
+                15
+            }
+        }
+        RegFile::UR if is_quick_uniform(producer) => match to {
+            _ if indexes_constants => 9,
+            Control => 3,
+            _ => 2,
+        },
+        RegFile::UR => match to {
+            _ if indexes_constants => 12,
+            Uniform if is_quick_uniform(consumer) => 7,
+            Uniform => 4,
+            Alu | Fma | Half | Double => 6,
+            Memory | Transcendental => 9,
+            Control => 12,
+        },
+        RegFile::UP => match to {
+            _ if read.role == Role::Guard => 11,
+            Uniform => 4,
+            _ => 6,
         },
     }
 }
 
-/// From a fixed-latency write to the next write of the same register.
-pub fn write_after_write(first: &Op, second: &Op, _file: RegFile) -> u32 {
-    if pipe(first) == pipe(second) { 1 } else { 6 }
+fn write_after_write(first: &Op, second: &Op, file: RegFile) -> u32 {
+    use Pipe::*;
+
+    match (file, pipe(first), pipe(second)) {
+        (RegFile::UR | RegFile::UP, ..) => match first {
+            Op::R2ur(_) if !matches!(second, Op::R2ur(_)) => 13,
+            _ if is_quick_uniform(second) && !is_quick_uniform(first) => 7,
+            _ => 1,
+        },
+        (RegFile::P, Uniform, _) => 13,
+        (RegFile::P, _, Memory | Transcendental) => 12,
+        (_, Double, Memory | Transcendental) => 10,
+        (_, _, Memory | Transcendental) => 6,
+        (_, from, to) if from == to => 1,
+        (_, Double, _) => 6,
+        (RegFile::R, Alu | Fma, Alu | Fma) => 1,
+        _ => 4,
+    }
 }
 
-/// From a read at issue to the next write of the same register.
-pub fn write_after_read(_reader: &Op, _writer: &Op, _file: RegFile) -> u32 {
-    1
+fn write_after_read(reader: &Op, writer: &Op, file: RegFile) -> u32 {
+    let overtakes =
+        pipe(reader) == Pipe::Uniform && !is_quick_uniform(reader) && is_quick_uniform(writer);
+    if matches!(file, RegFile::UR | RegFile::UP) && overtakes {
+        3
+    } else {
+        1
+    }
 }
 
-/// The least stall that the instruction itself takes.
+/// The least stall that the instruction itself takes, unless it drains.
 pub fn min_stall(op: &Op) -> u8 {
+    use Op::*;
     match op {
-        Op::Bar(_) | Op::Membar(_) => 6,
+        Membar(_) | Cgaerrbar(_) | Errbar(_) => 6,
+        Bar(_) | Bssy(_) | Endcollective(_) | Trap(_) | Nop(_) => 1,
+        BmovFrom(_) | BmovTo(_) => 5,
         _ if pipe(op) == Pipe::Control => 5,
         _ => 1,
     }

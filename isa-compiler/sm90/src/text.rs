@@ -147,6 +147,7 @@ pub(crate) enum Immediate {
     Signed,
     F32,
     F64,
+    F16,
     F16x2,
 }
 
@@ -169,6 +170,7 @@ impl Immediate {
                     bits >> 31,
                     bits >> 19 & 1,
                 ),
+                Self::F16 => half(bits),
                 Self::F16x2 => format!("{}, {}", half(bits >> 16), half(bits)),
             })
         })

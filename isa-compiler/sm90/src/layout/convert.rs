@@ -84,8 +84,8 @@ impl LayOut for Frnd {
         l.choice(75..=76, &mut self.ty);
         l.fixed(84..=85, self.ty.code());
         l.conversion("FRND", [0x107, 0x113], self.ty.bytes(), self.ty.bytes());
-        l.text(unless_default(self.ty));
         l.flag(80, &mut self.ftz, ".FTZ");
+        l.text(unless_default(self.ty));
         l.integer_rounding(&mut self.rounding);
         l.dst(&mut self.dst, self.ty.bytes().div_ceil(4));
         l.float_src(&mut self.src, self.ty, &mut self.high_half);
@@ -191,7 +191,11 @@ impl Layout<'_> {
         self.require(src.reg().is_some(), "a half source cannot be an immediate");
         *high_half = self.bit(60, *high_half);
         if *high_half {
-            self.suffix(".H1");
+            self.print(|listing| {
+                if let Some(operand) = listing.operands.last_mut() {
+                    operand.insert_str(operand.trim_end_matches('|').len(), ".H1");
+                }
+            });
             self.operand_trait(".H1");
         }
     }

@@ -106,20 +106,15 @@ impl LayOut for Mufu {
             "a function of doubles takes no half",
         );
         l.dst(&mut self.dst, 1);
-        l.unary(
-            &mut self.src,
-            if double {
-                Kind {
-                    immediate: Immediate::F64,
-                    ..F32
-                }
-            } else {
-                F32
-            },
-        );
+        let immediate = match (double, self.half) {
+            (true, _) => Immediate::F64,
+            (_, true) => Immediate::F16,
+            _ => Immediate::F32,
+        };
+        l.unary(&mut self.src, Kind { immediate, ..F32 });
         l.require(
-            !self.half || self.src.reg().is_some(),
-            "a half source cannot be an immediate",
+            !self.half || !matches!(self.src.value, Value::Imm(0x1_0000..)),
+            "a half has 16 bits",
         );
     }
 }

@@ -213,7 +213,7 @@ impl LayOut for Vimnmx3 {
         l.operation("VIMNMX3", 0x00f);
         l.either(72, &mut self.signed, ".U32", "");
         l.dst(&mut self.dst, 1);
-        l.ternary_b([&mut self.a, &mut self.b, &mut self.c], INT);
+        l.ternary_b([&mut self.a, &mut self.b, &mut self.c], BITS);
         l.pred_src(87, &mut self.min);
     }
 }
@@ -398,7 +398,9 @@ impl LayOut for R2ur {
         l.opcode("R2UR", 0x2ca);
         l.optional_pred_dst(81, &mut self.differs);
         l.uniform_dst(&mut self.dst);
-        l.read(24, &mut self.src, 1);
+        let mut src = Src::from(self.src);
+        l.src(Slot::A, &mut src, BITS);
+        self.src = src.reg().unwrap_or_default();
     }
 }
 

@@ -50,7 +50,12 @@ impl LayOut for Store {
         );
         let has_uniform = l.access_address(self.space, &mut self.address, 64);
         l.fixed(9..=11, if has_uniform { 4 } else { 1 });
-        l.read(32, &mut self.data, self.size.registers());
+        let data_at = if self.space == Space::Generic && !has_uniform {
+            64
+        } else {
+            32
+        };
+        l.read(data_at, &mut self.data, self.size.registers());
     }
 }
 
@@ -211,14 +216,7 @@ impl LayOut for Cctl {
             return l.fixed(24..=31, 0xff);
         }
         l.fixed(72..=72, 1);
-        let address = &mut self.address;
-        l.require(
-            address.uniform.or(address.descriptor).is_none(),
-            "the address has no uniform part",
-        );
-        l.register(24, false, &mut address.base, 2, Role::Read);
-        address.offset = l.signed_field(32..=63, address.offset.into()) as i32;
-        l.operand(*address);
+        l.long_offset_address(&mut self.address);
     }
 }
 
@@ -297,6 +295,10 @@ impl Layout<'_> {
     }
 
     fn access_address(&mut self, space: Space, address: &mut Address, uniform_at: u32) -> bool {
+        if space == Space::Generic && !self.present(91, &mut address.descriptor) {
+            self.long_offset_address(address);
+            return false;
+        }
         let has_uniform = self.address(space, address, uniform_at);
         self.require(
             has_uniform || space != Space::Global,
@@ -327,6 +329,17 @@ impl Layout<'_> {
         }
         self.base_and_offset(space, address);
         has_uniform
+    }
+
+    fn long_offset_address(&mut self, address: &mut Address) {
+        self.require(
+            address.uniform.or(address.descriptor).is_none(),
+            "the address has no uniform part",
+        );
+        self.register(24, false, &mut address.base, 2, Role::Read);
+        address.offset = self.signed_field(32..=63, address.offset.into()) as i32;
+        self.require(!address.base.is_zero(), "a 64-bit address needs a register");
+        self.operand(*address);
     }
 
     fn plain_address(&mut self, space: Space, address: &mut Address) {

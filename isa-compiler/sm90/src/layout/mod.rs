@@ -18,6 +18,7 @@ mod warp;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use crate::latency::{self, Pipe};
 use crate::{
     Access, Control, ConvergenceBarrier, Instruction, Modifier, Pred, PredSrc, Reg, RegFile, Role,
     SCOREBOARDS,
@@ -60,8 +61,8 @@ pub(crate) struct Layout<'a> {
     pub recognised: bool,
     /// The vector registers among sources A, B and C.
     pub cached_sources: [Option<Access>; 3],
-    /// Source B has given up its place to C.
-    b_is_upper: bool,
+    /// Where source C lies.
+    c_slot: sources::Slot,
     /// The instruction runs on the uniform datapath.
     uniform: bool,
 }
@@ -74,11 +75,17 @@ impl<'a> Layout<'a> {
             refusal: None,
             recognised: false,
             cached_sources: [None; 3],
-            b_is_upper: false,
+            c_slot: sources::Slot::Upper,
             uniform: false,
         };
         instruction.op.lay_out(&mut layout);
         layout.guard(&mut instruction.guard);
+        if matches!(
+            latency::pipe(&instruction.op),
+            Pipe::Control | Pipe::Transcendental | Pipe::Memory
+        ) {
+            layout.cached_sources = [None; 3];
+        }
         if matches!(layout.pass, Pass::Encode | Pass::Decode) {
             layout.control(&mut instruction.control);
         }
@@ -381,6 +388,12 @@ impl<'a> Layout<'a> {
         }
         self.byte(116..=121, &mut control.wait_mask);
         self.byte(122..=124, &mut control.reuse);
+        let cached =
+            (0..3).all(|bit| control.reuse >> bit & 1 == 0 || self.cached_sources[bit].is_some());
+        self.require(
+            cached,
+            "only a vector source of an arithmetic instruction can be reused",
+        );
         self.require(
             control.reuse == 0 || !control.yields,
             "reuse does not survive a yield",

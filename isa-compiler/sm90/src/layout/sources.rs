@@ -102,7 +102,7 @@ impl Layout<'_> {
             .unwrap_or(&FORMS[0]);
         let code = self.field(9..=11, own.0);
         let slots = FORMS.iter().find(|form| form.0 == code).unwrap_or(own).1;
-        self.b_is_upper = slots[0] == Slot::Upper;
+        self.c_slot = slots[1];
         self.fixed(
             91..=91,
             (self.uniform || slots.contains(&Slot::Uniform)).into(),
@@ -117,7 +117,9 @@ impl Layout<'_> {
 
     /// Chooses the form of an addition, whose second source counts as C unless it is a register.
     pub(super) fn form_addend(&mut self, addend: Src, register: Slot) -> Slot {
-        match self.form_bc(Src::default(), addend)[1] {
+        let slots = self.form_bc(Src::default(), addend);
+        self.c_slot = register;
+        match slots[1] {
             Slot::Upper => register,
             odd => odd,
         }
@@ -163,7 +165,7 @@ impl Layout<'_> {
         {
             let source = match slot {
                 Slot::A => 0,
-                Slot::Upper if !self.b_is_upper => 2,
+                _ if slot == self.c_slot => 2,
                 _ => 1,
             };
             self.cached_sources[source] = Some(Access {

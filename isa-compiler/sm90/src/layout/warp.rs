@@ -212,8 +212,13 @@ impl LayOut for Warpsync {
         l.operation("WARPSYNC", 0x148);
         let masked = l.present(9, &mut self.mask);
         l.fixed(10..=11, if masked { 0 } else { 2 });
+        l.flag(85, &mut self.exclusive, ".EXCLUSIVE");
         let collective = l.present(86, &mut self.collective);
         l.text(if collective { ".COLLECTIVE" } else { "" });
+        l.require(
+            !self.exclusive || masked && !collective,
+            "only a plain wait with a mask is exclusive",
+        );
         l.text(if masked { "" } else { ".ALL" });
         l.condition(&mut self.cond);
         if let Some(mask) = &mut self.mask {
@@ -269,6 +274,7 @@ impl LayOut for Brx {
         l.opcode("BRX", 0x949);
         l.condition(&mut self.cond);
         l.read(24, &mut self.target, 2);
+        l.require(!self.target.is_zero(), "the target needs a register");
         l.split_offset(&mut self.offset);
         if self.offset != 0 {
             l.suffix(format_args!(" {}", Hex(self.offset)));
@@ -292,6 +298,7 @@ impl LayOut for Ret {
         l.fixed(86..=86, 1);
         l.condition(&mut self.cond);
         l.read(24, &mut self.target, 2);
+        l.require(!self.target.is_zero(), "the target needs a register");
         l.split_offset(&mut self.offset);
         let mut base = 0;
         l.print(|listing| base = listing.reach(self.offset));

@@ -86,7 +86,8 @@ operations! {
 
     /// Waits for the lanes of `mask`, or for all. With `collective` they run as one up to
     /// [`Endcollective`], just past which that offset leads.
-    Warpsync { mask: Option<Reg>, collective: Option<i64>, cond: PredSrc }
+    /// With `exclusive`, sets of lanes that wait with different masks leave one at a time.
+    Warpsync { mask: Option<Reg>, exclusive: bool, collective: Option<i64>, cond: PredSrc }
 
     Endcollective {}
 
