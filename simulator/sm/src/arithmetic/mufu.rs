@@ -43,8 +43,10 @@ fn error_bound(function: MufuFunction, x: f64, value: f64) -> f64 {
         _ if x == 0.0 || !x.is_finite() || !value.is_finite() => 0.0,
         MufuFunction::Cos | MufuFunction::Sin => 2.5 * epsilon,
         MufuFunction::Lg2 if x.to_bits() << 12 == 0 => 0.0,
-        MufuFunction::Lg2 => 1.25 * epsilon + 0.5 * ulp(value),
+        MufuFunction::Lg2 => epsilon + 0.5 * ulp(value),
         _ if is_power_of_two => 0.0,
+        // One Newton step cannot mend this reciprocal, and ptxas's division counts on the chip's.
+        MufuFunction::Rcp if (x as f32).to_bits().trailing_ones() >= 23 => 0.0,
         MufuFunction::Ex2 => 1.5 * ulp(value),
         MufuFunction::Rcp | MufuFunction::Rcp64h | MufuFunction::Sqrt => 0.49 * ulp(value),
         MufuFunction::Rsq | MufuFunction::Rsq64h => 0.55 * epsilon * value,

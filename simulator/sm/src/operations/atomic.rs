@@ -186,7 +186,7 @@ pub fn compare_and_swap(
     } else {
         old
     };
-    r.write_sized(op.dst, op.wide && !op.spin, results);
+    r.write_sized(op.dst, op.wide, results);
     r.set(op.done, !refused);
     Ok(())
 }
