@@ -1,16 +1,151 @@
 //! From the IR to scheduled sm_90 instructions.
+//!
+//! [`compile`] lists the passes. Up to register allocation they work on the machine IR of
+//! [`mir`], and after it on real instructions in the same blocks.
 
+mod allocate;
+mod combine;
+mod converge;
+mod dead_code;
 mod error;
+mod layout;
+mod legalize;
+mod limits;
+mod liveness;
+mod mir;
 mod options;
+mod predicate;
+mod select;
+mod sources;
+mod timing;
+mod truth_table;
+mod uniform;
 
 pub use error::Error;
 pub use options::{MIN_REGISTER_LIMIT, OPTIONAL_PASSES, Options};
 
+use isa_abi::{MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, MachineCode};
+use isa_ir::Layout;
+use isa_sm90::{Instruction, Op, RegFile};
+
+use allocate::{Allocation, Budget};
+use error::Result;
+use limits::HIDDEN_REGISTERS;
+
 /// Compiles a kernel that [`isa_ir::optimize`] has put in legal form.
 pub fn compile(
-    _module: &isa_ir::Module,
+    module: &isa_ir::Module,
     kernel: &isa_ir::Function,
-    _options: &Options,
-) -> error::Result<isa_abi::MachineCode> {
-    Err(Error::Unsupported(kernel.name.clone()))
+    options: &Options,
+) -> Result<MachineCode> {
+    let layout = Layout::new(module, kernel);
+    check_memory("local", layout.local_bytes, MAX_LOCAL_BYTES)?;
+    check_memory("private", layout.private_bytes, MAX_PRIVATE_BYTES)?;
+
+    let mut function = select::select(kernel, &layout)?;
+    dead_code::remove(&mut function);
+    options.dump("select", &function);
+    if options.runs("combine") {
+        combine::combine(&mut function);
+        dead_code::remove(&mut function);
+        options.dump("combine", &function);
+    }
+    let converged = converge::prepare(&mut function);
+
+    let limit = register_limit(kernel, options);
+    let with_uniform = options.runs("uniform").then(|| {
+        let mut function = function.clone();
+        uniform::promote(&mut function, &converged);
+        fit_registers(function, &converged, limit, options)
+    });
+    let allocation = with_uniform
+        .flatten()
+        .or_else(|| fit_registers(function, &converged, limit, options))
+        .ok_or_else(|| Error::Bug(format!("no allocation within {limit} registers")))?;
+    options.dump("allocate", &allocation.function);
+    if options.check {
+        allocate::check(&allocation)?;
+    }
+
+    let spill_start = layout.private_bytes.next_multiple_of(4);
+    let spill_bytes = 4 * allocation.slots;
+    check_memory("private", spill_start + spill_bytes, MAX_PRIVATE_BYTES)?;
+    let code = finish(allocate::rewrite(&allocation, spill_start)?, options)?;
+    Ok(MachineCode {
+        bytes: isa_sm90::assemble(&code).map_err(|error| Error::Bug(error.to_string()))?,
+        registers: registers_named(&code) + HIDDEN_REGISTERS,
+        barriers: code.iter().any(|inst| matches!(inst.op, Op::Bar(_))).into(),
+        local_bytes: layout.local_bytes,
+        private_bytes: spill_start + spill_bytes,
+        spill_bytes,
+    })
+}
+
+fn check_memory(memory: &'static str, needed: u32, limit: u32) -> Result<()> {
+    match needed > limit {
+        true => Err(Error::TooMuchMemory {
+            memory,
+            needed,
+            limit,
+        }),
+        false => Ok(()),
+    }
+}
+
+fn register_limit(kernel: &isa_ir::Function, options: &Options) -> u32 {
+    let size = kernel
+        .kernel
+        .as_ref()
+        .and_then(|info| info.required_group_size);
+    let fitting = limits::registers_for_group(size.map_or(1, |size| {
+        size.into_iter()
+            .fold(1, u32::saturating_mul)
+            .min(isa_abi::MAX_GROUP_SIZE)
+    }));
+    let asked = options
+        .register_limit
+        .unwrap_or(u32::MAX)
+        .max(MIN_REGISTER_LIMIT);
+    fitting.min(asked - HIDDEN_REGISTERS)
+}
+
+fn fit_registers(
+    mut function: mir::Function,
+    converged: &[bool],
+    limit: u32,
+    options: &Options,
+) -> Option<Allocation> {
+    legalize::legalize(&mut function, converged);
+    dead_code::remove(&mut function);
+    options.dump("legalize", &function);
+    allocate::allocate(function, Budget { wanted: 60, limit })
+}
+
+fn finish(mut blocks: Vec<mir::Block<Instruction>>, options: &Options) -> Result<Vec<Instruction>> {
+    if options.runs("predicate") {
+        predicate::predicate(&mut blocks);
+    }
+    converge::insert_barriers(&mut blocks);
+    let code = layout::link(timing::finish(
+        layout::lay_out(&blocks),
+        options.serial_issue,
+    ));
+    if options.dump {
+        code.iter().for_each(|inst| eprintln!("    {inst}"));
+    }
+    if options.check {
+        isa_sm90::hazards::check(&code).map_err(|hazard| Error::Bug(hazard.to_string()))?;
+    }
+    Ok(code)
+}
+
+fn registers_named(code: &[Instruction]) -> u32 {
+    let accesses = code
+        .iter()
+        .flat_map(Instruction::accesses)
+        .filter(|access| access.file == RegFile::R);
+    accesses
+        .map(|access| access.index + access.count)
+        .max()
+        .unwrap_or(0)
 }

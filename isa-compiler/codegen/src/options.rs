@@ -33,7 +33,13 @@ impl Default for Options {
 }
 
 impl Options {
-    pub fn runs(&self, pass: &str) -> bool {
+    pub(crate) fn dump(&self, pass: &str, function: &crate::mir::Function) {
+        if self.dump {
+            eprintln!("after {pass}:\n{function}");
+        }
+    }
+
+    pub(crate) fn runs(&self, pass: &str) -> bool {
         !self.disabled.iter().any(|name| name == pass)
     }
 }

@@ -1,0 +1,109 @@
+//! The sources A, B and C of arithmetic operations, and which of them may be "odd": an
+//! immediate, or a uniform register in a vector instruction. An instruction has at most one.
+
+use isa_sm90::*;
+
+use crate::truth_table;
+
+pub const A: usize = 0;
+pub const B: usize = 1;
+pub const C: usize = 2;
+
+/// Nothing, for operations that take registers only.
+pub fn sources(op: &mut Op) -> [Option<&mut Src>; 3] {
+    match op {
+        Op::Sel(Sel { a, b, .. })
+        | Op::Vimnmx(Vimnmx { a, b, .. })
+        | Op::Isetp(Isetp { a, b, .. })
+        | Op::Fadd(Fadd { a, b, .. })
+        | Op::Fmul(Fmul { a, b, .. })
+        | Op::Fmnmx(Fmnmx { a, b, .. })
+        | Op::Fsetp(Fsetp { a, b, .. })
+        | Op::Dadd(Dadd { a, b, .. })
+        | Op::Dmul(Dmul { a, b, .. })
+        | Op::Dsetp(Dsetp { a, b, .. }) => [Some(a), Some(b), None],
+        Op::Prmt(Prmt {
+            a, selector: b, c, ..
+        })
+        | Op::Shf(Shf {
+            lo: a,
+            shift: b,
+            hi: c,
+            ..
+        })
+        | Op::Iadd3(Iadd3 { a, b, c, .. })
+        | Op::Lea(Lea { a, b, c, .. })
+        | Op::Imad(Imad { a, b, c, .. })
+        | Op::Lop3(Lop3 { a, b, c, .. })
+        | Op::Ffma(Ffma { a, b, c, .. })
+        | Op::Dfma(Dfma { a, b, c, .. }) => [Some(a), Some(b), Some(c)],
+        _ => [None, None, None],
+    }
+}
+
+pub fn source(op: &Op, slot: usize) -> Option<Src> {
+    sources(&mut { *op })[slot].as_deref().copied()
+}
+
+pub fn set_source(op: &mut Op, slot: usize, src: Src) {
+    if let Some(place) = &mut sources(op)[slot] {
+        **place = src;
+    }
+}
+
+/// `op` with the source in `slot` where an odd one may be, and that place.
+pub fn with_odd_source(op: &Op, slot: usize) -> Option<(Op, usize)> {
+    let allowed = slot == B || slot == C && matches!(op, Op::Imad(_) | Op::Ffma(_) | Op::Dfma(_));
+    if allowed {
+        return Some((*op, slot));
+    }
+    let mut moved = *op;
+    match (&mut moved, slot) {
+        (Op::Iadd3(_), _) => {}
+        (Op::Lop3(lop), _) => lop.table = truth_table::exchange(lop.table, slot, B),
+        (Op::Sel(sel), A) => sel.cond = !sel.cond,
+        (Op::Isetp(Isetp { compare, .. }), A) => *compare = mirrored(*compare),
+        (Op::Fsetp(Fsetp { compare, .. }) | Op::Dsetp(Dsetp { compare, .. }), A) => {
+            *compare = mirrored(*compare);
+        }
+        (Op::Imad(_) | Op::Vimnmx(_) | Op::Fmnmx(_), A) => {}
+        (Op::Fadd(_) | Op::Fmul(_) | Op::Ffma(_) | Op::Dadd(_) | Op::Dmul(_) | Op::Dfma(_), A) => {}
+        _ => return None,
+    }
+    set_source(&mut moved, B, source(op, slot)?);
+    set_source(&mut moved, slot, source(op, B)?);
+    Some((moved, B))
+}
+
+/// The immediate that stands for the constant `words` under the modifiers of `src`.
+pub fn immediate(op: &Op, src: Src, words: &[u32]) -> Option<u32> {
+    const SIGN: u32 = 1 << 31;
+    let float =
+        |bits: u32| (if src.abs { bits & !SIGN } else { bits }) ^ (u32::from(src.neg) * SIGN);
+    match (op, words) {
+        (Op::Dadd(_) | Op::Dmul(_) | Op::Dfma(_) | Op::Dsetp(_), &[0, high]) => Some(float(high)),
+        (Op::Fadd(_) | Op::Fmul(_) | Op::Ffma(_) | Op::Fmnmx(_) | Op::Fsetp(_), &[bits]) => {
+            Some(float(bits))
+        }
+        (_, &[bits]) if !src.neg => Some(bits),
+        (Op::Iadd3(add), &[bits]) if add.carry_in.is_some() => Some(!bits),
+        // The carry is the same too, but for zero, which is `RZ`.
+        (_, &[bits]) => Some(bits.wrapping_neg()),
+        _ => None,
+    }
+}
+
+/// A comparison's code has a bit for each of less, equal, greater and unordered.
+fn with_code<M: Modifier>(code: u64) -> M {
+    let found = M::ALL.iter().copied().find(|test| test.code() == code);
+    found.expect("every set of outcomes has a test")
+}
+
+fn mirrored<M: Modifier>(compare: M) -> M {
+    let code = compare.code();
+    with_code(code & 0b1010 | (code & 1) << 2 | (code >> 2) & 1)
+}
+
+pub fn negated<M: Modifier>(compare: M) -> M {
+    with_code(compare.code() ^ (M::ALL.len() as u64 - 1))
+}
