@@ -1,0 +1,5 @@
+//! Compiled kernels on the simulator, against the IR's interpreter.
+
+mod generator;
+mod harness;
+mod random_programs;
