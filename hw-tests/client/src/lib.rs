@@ -5,6 +5,7 @@
 //! dropping one releases it; `raw` gives the handle for calls that are wrong on purpose.
 
 mod buffer;
+mod build;
 mod context;
 mod error;
 mod event;

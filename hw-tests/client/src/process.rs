@@ -36,6 +36,14 @@ pub fn load_only(command: &mut Command, driver: &Path) {
     command
         .env("OCL_ICD_VENDORS", driver)
         .env_remove("OCL_ICD_FILENAMES");
+    // A bundle brings its own loader, since NVIDIA's cannot be told to load one driver.
+    if let Ok(library) = katydid_library() {
+        let mut path = library.with_file_name("").into_os_string();
+        if let Some(rest) = env::var_os("LD_LIBRARY_PATH") {
+            path.extend([":".as_ref(), &*rest]);
+        }
+        command.env("LD_LIBRARY_PATH", path);
+    }
 }
 
 /// A process that has ended.

@@ -1,0 +1,158 @@
+//! The device of a measuring process.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use opencl_client::sys::CL_QUEUE_PROFILING_ENABLE;
+use opencl_client::{Buffer, Context, Device, Event, Kernel, Platform, Program, Queue};
+
+use crate::measurement::Size;
+
+pub struct Gpu {
+    pub size: Size,
+    pub device: Device,
+    pub context: Context,
+    /// In order, without profiling.
+    pub queue: Queue,
+    /// The kernels of `gpu.cl`.
+    pub program: Program,
+}
+
+/// Insisting on one platform keeps a loader that ignores our choice from going unnoticed.
+pub fn only_device() -> Result<(Platform, Device)> {
+    let platform = match Platform::all()?[..] {
+        [platform] => platform,
+        [] => bail!("the loader found no such driver"),
+        _ => bail!("the loader offers several platforms; put ocl-icd's first on LD_LIBRARY_PATH"),
+    };
+    Ok((
+        platform,
+        *platform
+            .devices()?
+            .first()
+            .context("the driver offers no device")?,
+    ))
+}
+
+pub fn microseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e6
+}
+
+pub fn device_time(command: &Event) -> Result<Duration> {
+    command.wait()?;
+    let times = command.times()?;
+    Ok(Duration::from_nanos(times.end - times.start))
+}
+
+impl Gpu {
+    pub fn open(size: Size) -> Result<Self> {
+        let (_, device) = only_device()?;
+        let context = Context::new(&[device])?;
+        let (queue, program) = (
+            context.queue(device, 0)?,
+            context.build(include_str!("gpu.cl"), "")?,
+        );
+        Ok(Self {
+            size,
+            device,
+            context,
+            queue,
+            program,
+        })
+    }
+
+    pub fn warm(size: Size) -> Result<Self> {
+        let gpu = Self::open(size)?;
+        gpu.keep_busy(Duration::from_millis(250))?;
+        Ok(gpu)
+    }
+
+    /// An idle GPU runs at a sixth of its clock, and needs about 200 ms of load to leave it.
+    pub fn keep_busy(&self, time: Duration) -> Result<()> {
+        let (items, rounds, time) = self
+            .size
+            .pick((32, 10u32, Duration::ZERO), (1 << 20, 5000, time));
+        let words = self.context.buffer(0, 4 * items)?;
+        let (kernel, start) = (
+            self.program.kernel("spin", &[&words, &rounds])?,
+            Instant::now(),
+        );
+        loop {
+            self.queue.launch(&kernel, items, &[])?.wait()?;
+            if start.elapsed() >= time {
+                return Ok(());
+            }
+        }
+    }
+
+    pub fn profiling_queue(&self) -> Result<Queue> {
+        Ok(self.context.queue(self.device, CL_QUEUE_PROFILING_ENABLE)?)
+    }
+
+    pub fn counters(&self, count: usize) -> Result<Counters<'_>> {
+        let buffer = self.context.buffer_copying(0, &vec![0u32; count])?;
+        Ok(Counters {
+            kernel: self.program.kernel("count", &[&buffer])?,
+            buffer,
+            queue: &self.queue,
+        })
+    }
+
+    /// A kernel of one work-item that runs for about `length`.
+    pub fn long_kernel(&self, length: Duration) -> Result<LongKernel> {
+        let (word, queue, trial) = (
+            self.context.buffer(0, 4)?,
+            self.profiling_queue()?,
+            self.size.pick(2000, 200_000u32),
+        );
+        let kernel = self.program.kernel("spin", &[&word, &trial])?;
+        queue.task(&kernel, &[])?;
+        let rounds = (f64::from(trial)
+            * length.div_duration_f64(device_time(&queue.task(&kernel, &[])?)?))
+            as u32;
+        kernel.set(1, &rounds)?;
+        Ok(LongKernel {
+            kernel,
+            word,
+            rounds,
+        })
+    }
+}
+
+/// A kernel that counts its launches, at each work-item's index.
+pub struct Counters<'a> {
+    pub kernel: Kernel,
+    buffer: Buffer,
+    queue: &'a Queue,
+}
+
+impl Counters<'_> {
+    pub fn check(&self, launches: usize) -> Result<()> {
+        for counted in self.queue.read_all::<u32>(&self.buffer, &[])? {
+            ensure!(
+                counted as usize == launches,
+                "counted {counted} launches of {launches}"
+            );
+        }
+        Ok(())
+    }
+}
+
+pub struct LongKernel {
+    pub kernel: Kernel,
+    word: Buffer,
+    rounds: u32,
+}
+
+impl LongKernel {
+    pub fn check(&self, queue: &Queue) -> Result<()> {
+        let expected = (0..self.rounds).fold(0u32, |x, _| {
+            (x ^ x >> 7).wrapping_mul(1664525).wrapping_add(1)
+        });
+        ensure!(
+            queue.read_all::<u32>(&self.word, &[])? == [expected],
+            "the long kernel's result is wrong"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,145 @@
+//! `katydid bench`: an ordinary OpenCL client that measures drivers side by side.
+//!
+//! This process only starts others, one for each measurement and driver, and gathers their rows.
+
+mod driver;
+mod gpu;
+mod kernels;
+mod measurement;
+mod report;
+mod runtime;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+use driver::Driver;
+use measurement::{Measurement, Size};
+use report::Report;
+
+/// Measures OpenCL drivers side by side, checking every result.
+#[derive(Parser)]
+#[command(name = "katydid bench", version)]
+struct Options {
+    /// Measure only rows whose names contain one of these, such as `runtime/` or `kernels/`
+    filters: Vec<String>,
+    /// `katydid`, `nvidia`, the name of an installed .icd file, or a library's path. Ratios are
+    /// the first driver's over the second's [default: katydid, and nvidia if it is there]
+    #[arg(short, long = "driver", value_name = "NAME")]
+    drivers: Vec<String>,
+    /// How often each driver takes its turn at each measurement
+    #[arg(long, default_value_t = 2)]
+    rounds: usize,
+    /// Use tiny problems, as on the simulator
+    #[arg(long)]
+    small: bool,
+    /// Print JSON, with every sample, in place of the table
+    #[arg(long)]
+    json: bool,
+    /// Name the rows without measuring them
+    #[arg(long)]
+    list: bool,
+    /// Measure the named rows here, on the only platform, printing a JSON line for each
+    #[arg(long, hide = true)]
+    in_process: bool,
+}
+
+fn main() -> Result<ExitCode> {
+    let options = Options::parse();
+    let small = options.small || opencl_client::process::simulated();
+    let size = if small { Size::Small } else { Size::Full };
+    let mut measurements = runtime::measurements();
+    measurements.insert(0, kernels::measurement());
+    if options.in_process {
+        measure_here(&measurements, &options.filters, size)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    for measurement in &mut measurements {
+        let by_default = options.filters.is_empty() && (options.list || !measurement.only_by_name);
+        measurement.rows.retain(|row| {
+            by_default
+                || options
+                    .filters
+                    .iter()
+                    .any(|filter| row.name.contains(filter))
+        });
+    }
+    measurements.retain(|measurement| !measurement.rows.is_empty());
+    ensure!(
+        !measurements.is_empty(),
+        "no row matches; --list names them all"
+    );
+    if options.list {
+        measurements
+            .iter()
+            .flat_map(|measurement| &measurement.rows)
+            .for_each(|row| println!("{}", row.name));
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let drivers = Driver::choose(&options.drivers)?;
+    let report = compare(&drivers, &measurements, options.rounds, size)?;
+    println!(
+        "{}",
+        if options.json {
+            format!("{:#}", report.json())
+        } else {
+            report.table()
+        }
+    );
+    Ok(if report.has_failures() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn compare<'a>(
+    drivers: &'a [Driver],
+    measurements: &[Measurement],
+    rounds: usize,
+    size: Size,
+) -> Result<Report<'a>> {
+    let mut report = Report::new(
+        drivers,
+        measurements
+            .iter()
+            .flat_map(|measurement| measurement.rows.clone()),
+    );
+    for (number, measurement) in (1..).zip(measurements) {
+        let (rounds, drivers) = if measurement.alone {
+            (1, &drivers[..1])
+        } else {
+            (rounds, drivers)
+        };
+        for round in 0..rounds {
+            let mut turns: Vec<_> = drivers.iter().enumerate().collect();
+            turns.rotate_left(round % drivers.len());
+            for (column, driver) in turns {
+                eprintln!(
+                    "[{number}/{}] {} on {}",
+                    measurements.len(),
+                    measurement.name,
+                    driver.platform
+                );
+                for (row, result) in driver.measure(measurement, size)? {
+                    report.add(&row, column, result);
+                }
+            }
+        }
+    }
+    Ok(report)
+}
+
+fn measure_here(measurements: &[Measurement], rows: &[String], size: Size) -> Result<()> {
+    let Some(first) = rows.first() else {
+        return driver::introduce();
+    };
+    let measurement = measurements
+        .iter()
+        .find(|measurement| measurement.rows.iter().any(|row| row.name == *first));
+    (measurement
+        .with_context(|| format!("no row is named {first}"))?
+        .run)(size, rows)
+}

@@ -1,0 +1,104 @@
+//! Moving bytes between ordinary host memory and the device.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use opencl_client::HostMemory;
+
+use super::{RowPlan, sample, time};
+use crate::gpu::Gpu;
+use crate::measurement::{Size, publish};
+
+pub const ROWS: [RowPlan; 2] = [
+    ("runtime/transfer_in", "ms", Some(0.5)),
+    ("runtime/transfer_out", "ms", Some(0.5)),
+];
+
+fn random_bytes(count: usize) -> Vec<u8> {
+    let mut bytes = vec![0; count];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
+}
+
+pub fn small_read(size: Size) -> Result<Vec<f64>> {
+    let (gpu, count) = (Gpu::warm(size)?, size.pick(20, 1000));
+    // A kernel makes the words, so that no driver can answer from a copy on the host.
+    let words = gpu.context.buffer(0, 4 * (count + 1))?;
+    gpu.queue
+        .launch(
+            &gpu.program.kernel("spin", &[&words, &0u32])?,
+            count + 1,
+            &[],
+        )?
+        .wait()?;
+    let mut index = 0;
+    sample(count, || {
+        let mut word = [u32::MAX];
+        let elapsed = time(|| Ok(gpu.queue.read(&words, 4 * index, &mut word, &[])?))?;
+        ensure!(word == [index as u32], "word {index} was read as {word:?}");
+        index += 1;
+        Ok(elapsed)
+    })
+}
+
+pub fn large(size: Size) -> Result<()> {
+    let (sent, gpu) = (
+        random_bytes(size.pick(1 << 20, 256 << 20)),
+        Gpu::warm(size)?,
+    );
+    let (buffer, mut received) = (gpu.context.buffer(0, sent.len())?, vec![0; sent.len()]);
+    let inward = sample(3, || {
+        let write = || {
+            Ok(gpu
+                .queue
+                .write(&buffer, 0, &sent, &[])
+                .and_then(|_| gpu.queue.finish())?)
+        };
+        Ok(time(write)? / 1e3)
+    })?;
+    let outward = sample(3, || {
+        Ok(time(|| Ok(gpu.queue.read(&buffer, 0, &mut received, &[])?))? / 1e3)
+    })?;
+    ensure!(received == sent, "the bytes came back changed");
+    publish(ROWS[0].0, Ok(inward));
+    publish(ROWS[1].0, Ok(outward));
+    Ok(())
+}
+
+/// A write and an independent kernel of the same length: their time together over their sum.
+pub fn copy_beside_kernel(size: Size) -> Result<Vec<f64>> {
+    let bytes = random_bytes(size.pick(1 << 20, 64 << 20));
+    let (host, gpu) = (HostMemory::holding(&bytes), Gpu::warm(size)?);
+    let (buffer, other) = (
+        gpu.context.buffer(0, bytes.len())?,
+        gpu.context.queue(gpu.device, 0)?,
+    );
+    let write = || {
+        other
+            .start_write(&buffer, 0, host, &[])
+            .and_then(|_| other.finish())
+    };
+    let length = sample(1, || time(|| Ok(write()?)))?[0];
+    let long = gpu.long_kernel(Duration::from_secs_f64(length / 1e6))?;
+    let start_kernel = || {
+        gpu.queue
+            .launch_unseen(&long.kernel, 1, &[])
+            .and_then(|()| gpu.queue.flush())
+    };
+    let shares = sample(3, || {
+        let apart = time(|| Ok(write()?))?
+            + time(|| Ok(start_kernel().and_then(|()| gpu.queue.finish())?))?;
+        let together = time(|| {
+            start_kernel()?;
+            write()?;
+            Ok(gpu.queue.finish()?)
+        })?;
+        Ok(together / apart)
+    })?;
+    long.check(&gpu.queue)?;
+    ensure!(
+        other.read_all::<u8>(&buffer, &[])? == bytes,
+        "the bytes came back changed"
+    );
+    Ok(shares)
+}
