@@ -3,7 +3,7 @@
 use crate::{Function, LocalId, Module, Op, SlotId, Variable};
 
 /// Private memory starts with these unused bytes, so that no slot has the null address.
-const PRIVATE_RESERVED_BYTES: u32 = 16;
+pub(crate) const PRIVATE_RESERVED_BYTES: u32 = 16;
 
 /// Sizes saturate, so a variable that is too large shows as a size over the limit.
 #[derive(Clone, Debug)]

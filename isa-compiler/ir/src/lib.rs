@@ -1,14 +1,23 @@
 //! The SSA IR, its checkers and its passes.
 
+pub mod analysis;
 mod builder;
+mod edit;
+mod error;
 pub mod eval;
 mod function;
+pub mod interpreter;
 mod layout;
 mod op;
+mod text;
 mod types;
+mod verify;
 
 pub use builder::Builder;
+pub use error::Error;
 pub use function::*;
 pub use layout::Layout;
 pub use op::*;
+pub use text::parse;
 pub use types::*;
+pub use verify::{verify, verify_legal};

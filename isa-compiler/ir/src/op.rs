@@ -331,6 +331,22 @@ pub enum AtomicOp {
     FAdd,
 }
 
+impl AtomicOp {
+    /// What makes the new value from the old one and the operand, if that is arithmetic.
+    pub fn arithmetic(self) -> Option<Op> {
+        Some(match self {
+            Self::Load | Self::Store | Self::Exchange | Self::CompareExchange => return None,
+            Self::Add => Op::Add,
+            Self::Min(sign) => Op::Min(sign),
+            Self::Max(sign) => Op::Max(sign),
+            Self::And => Op::And,
+            Self::Or => Op::Or,
+            Self::Xor => Op::Xor,
+            Self::FAdd => Op::FAdd,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
     Relaxed,
@@ -385,4 +401,17 @@ pub enum Reduce {
     And,
     Or,
     Xor,
+}
+
+impl Reduce {
+    pub fn op(self) -> Op {
+        match self {
+            Self::Add => Op::Add,
+            Self::Min(sign) => Op::Min(sign),
+            Self::Max(sign) => Op::Max(sign),
+            Self::And => Op::And,
+            Self::Or => Op::Or,
+            Self::Xor => Op::Xor,
+        }
+    }
 }
