@@ -4,10 +4,12 @@
 //! [`mir`], and after it on real instructions in the same blocks.
 
 mod allocate;
+mod balance;
 mod combine;
 mod converge;
 mod dead_code;
 mod error;
+mod fit;
 mod layout;
 mod legalize;
 mod limits;
@@ -15,6 +17,7 @@ mod liveness;
 mod mir;
 mod options;
 mod predicate;
+mod schedule;
 mod select;
 mod sources;
 mod timing;
@@ -28,8 +31,8 @@ use isa_abi::{MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, MachineCode};
 use isa_ir::Layout;
 use isa_sm90::{Instruction, Op, RegFile};
 
-use allocate::{Allocation, Budget};
 use error::Result;
+use fit::Bounds;
 use limits::HIDDEN_REGISTERS;
 
 /// Compiles a kernel that [`isa_ir::optimize`] has put in legal form.
@@ -52,16 +55,23 @@ pub fn compile(
     }
     let converged = converge::prepare(&mut function);
 
-    let limit = register_limit(kernel, options);
-    let with_uniform = options.runs("uniform").then(|| {
+    let group_size = kernel
+        .kernel
+        .as_ref()
+        .and_then(|info| info.required_group_size);
+    let bounds = Bounds::new(group_size, layout.local_bytes, options);
+    let attempt = |use_uniform_datapath: bool| {
         let mut function = function.clone();
-        uniform::promote(&mut function, &converged);
-        fit_registers(function, &converged, limit, options)
-    });
-    let allocation = with_uniform
-        .flatten()
-        .or_else(|| fit_registers(function, &converged, limit, options))
-        .ok_or_else(|| Error::Bug(format!("no allocation within {limit} registers")))?;
+        if use_uniform_datapath {
+            uniform::promote(&mut function, &converged);
+        }
+        legalize::legalize(&mut function, &converged);
+        dead_code::remove(&mut function);
+        options.dump("legalize", &function);
+        fit::fit(&function, &bounds, options)
+    };
+    let allocation = attempt(options.runs("uniform")).or_else(|| attempt(false));
+    let allocation = allocation.ok_or_else(|| Error::Bug("no register allocation".into()))?;
     options.dump("allocate", &allocation.function);
     if options.check {
         allocate::check(&allocation)?;
@@ -92,38 +102,14 @@ fn check_memory(memory: &'static str, needed: u32, limit: u32) -> Result<()> {
     }
 }
 
-fn register_limit(kernel: &isa_ir::Function, options: &Options) -> u32 {
-    let size = kernel
-        .kernel
-        .as_ref()
-        .and_then(|info| info.required_group_size);
-    let fitting = limits::registers_for_group(size.map_or(1, |size| {
-        size.into_iter()
-            .fold(1, u32::saturating_mul)
-            .min(isa_abi::MAX_GROUP_SIZE)
-    }));
-    let asked = options
-        .register_limit
-        .unwrap_or(u32::MAX)
-        .max(MIN_REGISTER_LIMIT);
-    fitting.min(asked - HIDDEN_REGISTERS)
-}
-
-fn fit_registers(
-    mut function: mir::Function,
-    converged: &[bool],
-    limit: u32,
-    options: &Options,
-) -> Option<Allocation> {
-    legalize::legalize(&mut function, converged);
-    dead_code::remove(&mut function);
-    options.dump("legalize", &function);
-    allocate::allocate(function, Budget { wanted: 60, limit })
-}
-
 fn finish(mut blocks: Vec<mir::Block<Instruction>>, options: &Options) -> Result<Vec<Instruction>> {
     if options.runs("predicate") {
         predicate::predicate(&mut blocks);
+    }
+    if options.runs("balance") {
+        blocks
+            .iter_mut()
+            .for_each(|block| balance::balance(&mut block.insts));
     }
     converge::insert_barriers(&mut blocks);
     let code = layout::link(timing::finish(

@@ -30,9 +30,22 @@ pub fn registers_for_group(size: u32) -> u32 {
     registers_for_warps(size.div_ceil(4 * WARP_LANES))
 }
 
+/// How many warps a quarter holds if code names so many registers.
+pub fn warps_for_registers(named: u32) -> u32 {
+    let granted = (named + HIDDEN_REGISTERS).next_multiple_of(REGISTER_GRANULE);
+    (QUARTER_REGISTERS / granted).min(QUARTER_WARPS)
+}
+
 /// The most registers that leave room for as many warps as `named` do.
 pub fn same_occupancy(named: u32) -> u32 {
-    registers_for_warps(
-        QUARTER_REGISTERS / (named + HIDDEN_REGISTERS).next_multiple_of(REGISTER_GRANULE),
-    )
+    registers_for_warps(warps_for_registers(named))
+}
+
+/// How many warps a quarter holds on average, if registers are no limit.
+pub fn warps_for_groups(size: u32, local_bytes: u32) -> f32 {
+    const SM_GROUPS: u32 = 32;
+    const SM_LOCAL_BYTES: u32 = 228 << 10;
+    const GROUP_OVERHEAD_BYTES: u32 = 1 << 10;
+    let groups = SM_GROUPS.min(SM_LOCAL_BYTES / (local_bytes + GROUP_OVERHEAD_BYTES));
+    (groups * size.div_ceil(WARP_LANES)) as f32 / 4.0
 }

@@ -106,7 +106,6 @@ impl Liveness {
         self.ranges.get(var.index()).map_or(&[], |ranges| ranges)
     }
 
-    #[expect(dead_code)]
     pub fn is_live_out(&self, var: Var, block: usize) -> bool {
         let (ranges, last) = (self.ranges(var), self.end(block) - 1);
         let next = ranges.partition_point(|range| range.end <= last);

@@ -52,6 +52,8 @@ impl Generator<'_> {
                 [global, local, private].map(|base| self.b.ptr_offset(base, offset));
             let words = self.b.load_many(I32, 4, from, Access::aligned(16));
             self.b.store(local, &words, Access::aligned(16));
+            self.b
+                .store(from, &[words[1], words[0]], Access::aligned(16));
             self.b.store(private, &words, Access::aligned(16));
         }
         for (index, ty) in types.enumerate() {
