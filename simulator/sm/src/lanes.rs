@@ -1,13 +1,22 @@
 //! Values and masks across a warp's lanes.
 //!
 //! The helpers are plain loops that are always inlined, so that they become the vector
-//! instructions of whichever host version calls them.
+//! instructions of whichever host version calls them. Left alone, the optimiser splits a row into
+//! 32 scalars and seldom puts it together again. `black_box` keeps each row in memory, and a loop
+//! without branches from memory to memory is vectorised reliably.
+
+use std::hint::black_box;
 
 pub const LANES: usize = 32;
 
 /// One bit for each lane.
 pub type Mask = u32;
 pub type Row<T = u32> = [T; LANES];
+
+/// Keeps vector accesses from straddling cache lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Aligned<T>(pub T);
 
 /// Each lane's bit. Vector units test a table more cheaply than they shift.
 const BITS: Row = {
@@ -22,16 +31,30 @@ const BITS: Row = {
 
 #[inline(always)]
 pub fn has(mask: Mask, lane: usize) -> bool {
-    mask & BITS[lane] != 0
+    mask >> lane & 1 == 1
+}
+
+/// All ones for true.
+#[inline(always)]
+pub fn ones(holds: bool) -> u32 {
+    u32::from(holds).wrapping_neg()
 }
 
 #[inline(always)]
 pub fn row<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> Row<T> {
-    let mut row = [T::default(); LANES];
-    for (lane, slot) in row.iter_mut().enumerate() {
+    let mut row = Aligned([T::default(); LANES]);
+    for (lane, slot) in row.0.iter_mut().enumerate() {
         *slot = value(lane);
     }
-    row
+    black_box(&mut row);
+    row.0
+}
+
+/// All ones in the lanes of `mask`.
+#[inline(always)]
+pub fn spread(mask: Mask) -> Row {
+    let bits = black_box(&BITS);
+    row(|l| ones(mask & bits[l] != 0))
 }
 
 /// Like [`row`], for values too slow to compute in lanes that discard them.
@@ -46,19 +69,23 @@ pub fn sparse_row<T: Copy + Default>(mask: Mask, mut value: impl FnMut(usize) ->
 
 #[inline(always)]
 pub fn mask_where(mut holds: impl FnMut(usize) -> bool) -> Mask {
-    let mut mask = 0;
-    for (lane, bit) in BITS.iter().enumerate() {
-        mask |= bit & u32::from(holds(lane)).wrapping_neg();
+    let bits = black_box(&BITS);
+    union(&row(|l| bits[l] & ones(holds(l))))
+}
+
+#[inline(always)]
+pub fn union(masks: &Row) -> Mask {
+    let mut all = 0;
+    for mask in masks {
+        all |= mask;
     }
-    mask
+    all
 }
 
 #[inline(always)]
 pub fn select(mask: Mask, chosen: &Row, other: &Row) -> Row {
-    row(|l| {
-        let (chosen, other) = (chosen[l], other[l]);
-        if has(mask, l) { chosen } else { other }
-    })
+    let bits = black_box(&BITS);
+    row(|l| other[l] ^ (chosen[l] ^ other[l]) & ones(mask & bits[l] != 0))
 }
 
 /// The lowest lane of a mask that has one.

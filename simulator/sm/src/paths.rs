@@ -7,7 +7,7 @@ use fastrand::Rng;
 use isa_sm90::{ConvergenceBarrier, RegFile};
 
 use crate::fault::{Cause, LaneResult, blame};
-use crate::lanes::{LANES, Mask, Row, has, row, select};
+use crate::lanes::{LANES, Mask, Row, row, select, union};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
@@ -109,9 +109,7 @@ impl Paths {
     /// The live lanes that `lanes` expect at `barrier`, themselves included.
     #[inline(always)]
     fn expected(&self, barrier: ConvergenceBarrier, lanes: Mask) -> Mask {
-        let members = self.barrier(barrier);
-        let members = row(|l| members[l] & u32::from(has(lanes, l)).wrapping_neg());
-        members.iter().fold(lanes, |all, mask| all | mask) & self.alive
+        (lanes | union(&select(lanes, self.barrier(barrier), &[0; LANES]))) & self.alive
     }
 
     #[inline(always)]

@@ -3,20 +3,18 @@
 //! A uniform register reads as a row of equal values, so one routine serves an instruction and its
 //! uniform twin.
 
+use std::hint::black_box;
+
 use isa_sm90::{Pred, PredSrc, Reg, RegFile, Src, Value};
 
-use crate::lanes::{LANES, Mask, Row, first_lane, row, select};
+use crate::lanes::{Aligned, LANES, Mask, Row, first_lane, row, select};
 
 const TRUE: usize = RegFile::P.size() as usize;
 const URZ: usize = RegFile::UR.size() as usize;
 
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct AlignedRow(Row);
-
 pub struct Registers {
     /// As many as the code names, so RZ lies beyond them.
-    vector: Box<[AlignedRow]>,
+    vector: Box<[Aligned<Row>]>,
     uniform: [u32; URZ + 1],
     /// P0 to PT, then UP0 to UPT.
     predicates: [Mask; 2 * (TRUE + 1)],
@@ -37,7 +35,7 @@ fn predicate_slot(pred: Pred) -> usize {
 impl Registers {
     pub fn new(count: u32) -> Self {
         Self {
-            vector: vec![AlignedRow([0; LANES]); count as usize].into(),
+            vector: vec![Aligned([0; LANES]); count as usize].into(),
             uniform: [0; URZ + 1],
             predicates: [0; _],
             executing: 0,
@@ -46,7 +44,7 @@ impl Registers {
     }
 
     pub fn fill_with_garbage(&mut self, garbage: &Row) {
-        self.vector.fill(AlignedRow(*garbage));
+        self.vector.fill(Aligned(*garbage));
         self.uniform[..URZ].fill(garbage[0]);
         self.predicates[..TRUE].copy_from_slice(&garbage[..TRUE]);
         for (predicate, bits) in self.predicates[TRUE..].iter_mut().zip(garbage) {
@@ -69,13 +67,7 @@ impl Registers {
 
     #[inline(always)]
     pub fn read(&self, reg: Reg) -> Row {
-        match reg {
-            Reg::R(index) => match self.vector.get(index as usize) {
-                Some(values) => values.0,
-                None => [0; LANES],
-            },
-            Reg::UR(index) => [self.uniform[index as usize & URZ]; LANES],
-        }
+        self.bits(reg.into())
     }
 
     /// The value in the first executing lane.
@@ -107,10 +99,22 @@ impl Registers {
     /// A source without its modifiers, whose meaning depends on the instruction.
     #[inline(always)]
     pub fn bits(&self, src: Src) -> Row {
-        match src.value {
-            Value::Reg(reg) => self.read(reg),
-            Value::Imm(bits) => [bits; LANES],
-        }
+        let mut repeated;
+        let values = match src.value {
+            Value::Reg(Reg::R(index)) => self
+                .vector
+                .get(index as usize)
+                .unwrap_or(&Aligned([0; LANES])),
+            Value::Reg(Reg::UR(index)) => {
+                repeated = Aligned([self.uniform[index as usize & URZ]; LANES]);
+                black_box(&mut repeated)
+            }
+            Value::Imm(bits) => {
+                repeated = Aligned([bits; LANES]);
+                black_box(&mut repeated)
+            }
+        };
+        black_box(values).0
     }
 
     #[inline(always)]
@@ -118,7 +122,7 @@ impl Registers {
         match reg {
             Reg::R(index) => match self.vector.get_mut(index as usize) {
                 Some(old) if self.writable == !0 => old.0 = values,
-                Some(old) => old.0 = select(self.writable, &values, &old.0),
+                Some(old) => old.0 = select(self.writable, black_box(&values), &old.0),
                 None => {}
             },
             Reg::UR(index) => {

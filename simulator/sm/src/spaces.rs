@@ -83,12 +83,8 @@ pub struct Spaces<'a, 'm> {
 }
 
 #[inline(always)]
-fn pointers(base: *mut u8, offset: impl Fn(usize) -> usize) -> Pointers {
-    let mut pointers = [base; LANES];
-    for (lane, pointer) in pointers.iter_mut().enumerate() {
-        *pointer = base.wrapping_add(offset(lane));
-    }
-    pointers
+fn pointers(base: *mut u8, offset: impl Fn(usize) -> u32) -> Pointers {
+    row(|l| base.wrapping_add(offset(l) as usize))
 }
 
 #[inline(always)]
@@ -158,6 +154,18 @@ impl Spaces<'_, '_> {
                 {
                     return Err(blame(lanes, Cause::UnknownDescriptor));
                 }
+                // The windows hide global memory from generic addresses.
+                let in_window =
+                    [self.launch.shared_window, self.launch.local_window].map(|window| {
+                        r.scalar(address.base.part(1))
+                            .abs_diff((window >> 32) as u32)
+                            <= 1
+                    });
+                if in_window == [false; 2]
+                    && let Some(pointers) = self.in_one_span(r, address, access)
+                {
+                    return Ok(pointers);
+                }
                 let addresses = wide_addresses(r, address);
                 if space == isa_sm90::Space::Generic {
                     self.generic(&addresses, lanes, access)
@@ -187,7 +195,7 @@ impl Spaces<'_, '_> {
         let base = self
             .shared
             .base(size.div_ceil(CELL_BYTES) as usize, self.garbage);
-        Ok(pointers(base, |l| addresses[l] as usize))
+        Ok(pointers(base, |l| addresses[l]))
     }
 
     #[inline(always)]
@@ -197,34 +205,51 @@ impl Spaces<'_, '_> {
         let base = self
             .local
             .base(size.div_ceil(CELL_BYTES) as usize * LANES, self.garbage);
-        Ok(pointers(base, |l| {
-            let (address, cell) = (addresses[l] as usize, CELL_BYTES as usize);
-            (address / cell * LANES + l) * cell + address % cell
-        }))
+        let cell = |l: usize| (addresses[l] / CELL_BYTES).wrapping_mul(LANES as u32) | l as u32;
+        let offsets = row(|l| cell(l).wrapping_mul(CELL_BYTES) | (addresses[l] % CELL_BYTES));
+        Ok(pointers(base, |l| offsets[l]))
     }
 
-    /// Tries the first lane's span for all, which is nearly always enough.
+    /// The usual case, done in 32 bits: every lane has the same high word and the same span.
     #[inline(always)]
-    fn global(
+    fn in_one_span(
         &mut self,
-        addresses: &Row<u64>,
-        lanes: Mask,
+        r: &Registers,
+        address: &Address,
         access: Access,
-    ) -> LaneResult<Pointers> {
-        let span = self.global.find(addresses[first_lane(lanes)]);
-        if let Some(span) = span.filter(|span| span.writable || !access.writes) {
-            let slack = u64::from(access.bytes - 1);
-            let end = span.len.saturating_sub(slack);
-            let offsets = row(|l| addresses[l].wrapping_sub(span.start));
-            if lanes & mask_where(|l| (offsets[l] >= end) | (addresses[l] & slack != 0)) == 0 {
-                return Ok(pointers(span.host.as_ptr(), |l| offsets[l] as usize));
-            }
+    ) -> Option<Pointers> {
+        let (low_word, high_word) = (r.scalar(address.base), r.scalar(address.base.part(1)));
+        let origin = (u64::from(high_word) << 32).wrapping_add(address.offset as u64);
+        let first = origin.wrapping_add(low_word.into());
+        let span = self
+            .global
+            .find(first)
+            .filter(|span| span.writable || !access.writes)?;
+        let before = first - span.start;
+        let after = (span.len - before).checked_sub(access.bytes.into())?;
+        let least = u64::from(low_word).saturating_sub(before) as u32;
+        let range = u64::from(low_word)
+            .saturating_add(after)
+            .min(u32::MAX.into()) as u32
+            - least;
+        let (low, high) = (r.read(address.base), r.read(address.base.part(1)));
+        let strays = mask_where(|l| {
+            let misaligned = low[l].wrapping_add(origin as u32) & (access.bytes - 1);
+            (low[l].wrapping_sub(least) > range) | (misaligned | high[l] ^ high_word != 0)
+        });
+        let base = span
+            .host
+            .as_ptr()
+            .wrapping_add(before as usize)
+            .wrapping_sub(low_word as usize);
+        if strays & r.executing() != 0 {
+            return None;
         }
-        self.scattered(addresses, lanes, access)
+        Some(pointers(base, |l| low[l]))
     }
 
     #[inline(never)]
-    fn scattered(
+    fn global(
         &mut self,
         addresses: &Row<u64>,
         lanes: Mask,

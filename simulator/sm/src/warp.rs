@@ -277,10 +277,13 @@ impl Warp {
             }
             Op::AtomicCount(op) => atomic::count(r, op, spaces!())?,
             Op::Red(op) => atomic::red(r, op, spaces!())?,
-            Op::Qspc(op) => r.set(
-                op.dst,
-                spaces!().lanes_in(op.space, &wide_addresses(r, &op.address)),
-            ),
+            Op::Qspc(op) => {
+                let spaces = spaces!();
+                r.set(
+                    op.dst,
+                    spaces.lanes_in(op.space, &wide_addresses(r, &op.address)),
+                );
+            }
             Op::Membar(_) => fence(Ordering::SeqCst),
             // There are no caches, and every instruction finishes before the next starts.
             Op::Cctl(_) | Op::Errbar(_) | Op::Cgaerrbar(_) | Op::Depbar(_) => {}

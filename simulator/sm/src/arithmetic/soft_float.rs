@@ -161,6 +161,7 @@ impl Format {
         }
     }
 
+    #[inline]
     fn pack(self, value: Exact, rounding: Rounding) -> u64 {
         let sign = if value.negative { self.sign() } else { 0 };
         if value.significand == 0 {

@@ -8,7 +8,7 @@ use isa_sm90::{AccessSize, Ldc, Load, MemoryOrder, Store};
 
 use crate::Launch;
 use crate::fault::{LaneResult, Space};
-use crate::lanes::{LANES, Mask, lanes_of, mask_where, row, sparse_row};
+use crate::lanes::{LANES, Mask, lanes_of, row, sparse_row};
 use crate::registers::Registers;
 use crate::spaces::{Access, Spaces, check_bounds};
 
@@ -36,11 +36,12 @@ fn gather<T: Copy + Default>(lanes: Mask, value: impl Fn(usize) -> T) -> [T; LAN
 
 #[inline(always)]
 fn extended(value: u32, size: AccessSize) -> u32 {
-    match size {
-        AccessSize::S8 => value as i8 as u32,
-        AccessSize::S16 => value as i16 as u32,
-        _ => value,
-    }
+    let sign = match size {
+        AccessSize::S8 => 0x80,
+        AccessSize::S16 => 0x8000,
+        _ => 0,
+    };
+    (value ^ sign).wrapping_sub(sign)
 }
 
 #[inline(always)]
@@ -75,7 +76,8 @@ pub fn load(r: &mut Registers, op: &Load, spaces: &mut Spaces<'_, '_>) -> LaneRe
                 _ => gather(lanes, |l| AtomicU32::from_ptr(at[l].cast()).load(order)),
             }
         };
-        r.write(op.dst, row(|l| extended(values[l], op.size)));
+        let size = op.size;
+        r.write(op.dst, row(|l| extended(values[l], size)));
     }
     if is_strong(op.order) {
         fence(Ordering::Acquire);
@@ -130,32 +132,40 @@ pub fn ldc(r: &mut Registers, op: &Ldc, launch: &Launch) -> LaneResult {
         .banks
         .get(usize::from(op.bank))
         .map_or(&[][..], Vec::as_slice);
-    let (index, lanes, bytes) = (r.read(op.index), r.executing(), op.size.bytes());
-    let addresses = row(|l| index[l].wrapping_add(op.offset as u32));
-    check_bounds(
-        Space::Constant { bank: op.bank },
-        bank.len() as u32,
-        &addresses,
-        lanes,
-        bytes,
-    )?;
+    let (lanes, bytes) = (r.executing(), op.size.bytes());
     let first = r.scalar(op.index).wrapping_add(op.offset as u32);
-    let is_uniform = lanes & mask_where(|l| addresses[l] != first) == 0;
+    let is_uniform = op.index.is_zero() || op.index.is_uniform();
+    let is_inside = (first as usize + bytes as usize) <= bank.len() && first & (bytes - 1) == 0;
+    if !is_uniform || !is_inside {
+        return ldc_by_lane(r, op, bank, lanes);
+    }
     for part in 0..op.size.registers() {
-        let word = |address: u32| {
-            let at = &bank[(address + 4 * part) as usize..];
-            let value = match bytes {
-                1 => at[0].into(),
-                2 => u16::from_le_bytes([at[0], at[1]]).into(),
-                _ => u32::from_le_bytes([at[0], at[1], at[2], at[3]]),
-            };
-            extended(value, op.size)
-        };
-        let values = if is_uniform {
-            [word(first); LANES]
-        } else {
-            sparse_row(lanes, |l| word(addresses[l]))
-        };
+        let value = constant(bank, first + 4 * part, op.size);
+        r.write(op.dst.part(part), [value; LANES]);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn constant(bank: &[u8], address: u32, size: AccessSize) -> u32 {
+    let at = &bank[address as usize..];
+    let value = match size.bytes() {
+        1 => at[0].into(),
+        2 => u16::from_le_bytes([at[0], at[1]]).into(),
+        _ => u32::from_le_bytes([at[0], at[1], at[2], at[3]]),
+    };
+    extended(value, size)
+}
+
+#[inline(never)]
+fn ldc_by_lane(r: &mut Registers, op: &Ldc, bank: &[u8], lanes: Mask) -> LaneResult {
+    let addresses = r
+        .read(op.index)
+        .map(|index| index.wrapping_add(op.offset as u32));
+    let space = Space::Constant { bank: op.bank };
+    check_bounds(space, bank.len() as u32, &addresses, lanes, op.size.bytes())?;
+    for part in 0..op.size.registers() {
+        let values = sparse_row(lanes, |l| constant(bank, addresses[l] + 4 * part, op.size));
         r.write(op.dst.part(part), values);
     }
     Ok(())

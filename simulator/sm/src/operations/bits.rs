@@ -3,7 +3,7 @@
 use isa_sm90::{Bmsk, Brev, Flo, Lop3, Popc, Prmt, Sgxt, Shf, ShiftType};
 
 use super::integer::inverted;
-use crate::lanes::{mask_where, row};
+use crate::lanes::{mask_where, ones, row};
 use crate::registers::Registers;
 
 /// Applies a truth table to every bit position.
@@ -30,11 +30,7 @@ pub fn lop3(r: &mut Registers, op: &Lop3) {
 
 #[inline(always)]
 fn limit(count: u32, width: u32, wrap: bool) -> u32 {
-    if wrap {
-        count & (width - 1)
-    } else {
-        count.min(width)
-    }
+    (count & (!ones(wrap) | (width - 1))).min(width)
 }
 
 #[inline(always)]
@@ -73,13 +69,10 @@ pub fn prmt(r: &mut Registers, op: &Prmt) {
     let mut result = [0; _];
     for place in 0..4 {
         result = row(|l| {
-            let (nibble, a, c) = (selector[l] >> (4 * place), a[l], c[l]);
-            let byte = if nibble & 4 == 0 { a } else { c } >> (8 * (nibble & 3));
-            let byte = if nibble & 8 == 0 {
-                byte
-            } else {
-                (byte as i8 >> 7) as u32
-            };
+            let nibble = selector[l] >> (4 * place);
+            let word = a[l] ^ (a[l] ^ c[l]) & ones(nibble & 4 != 0);
+            let top = (word << (8 * (!nibble & 3))) as i32;
+            let byte = (top >> (24 + (7 & ones(nibble & 8 != 0)))) as u32;
             result[l] | (byte & 0xff) << (8 * place)
         });
     }
@@ -89,14 +82,12 @@ pub fn prmt(r: &mut Registers, op: &Prmt) {
 #[inline(always)]
 pub fn sgxt(r: &mut Registers, op: &Sgxt) {
     let (a, bits) = (r.bits(op.a), r.bits(op.bits));
+    let signed = ones(op.signed);
     let extended = row(|l| {
         let spare = 32 - limit(bits[l], 32, op.wrap);
         let top = a[l].unbounded_shl(spare);
-        if op.signed {
-            (top as i32).unbounded_shr(spare) as u32
-        } else {
-            top.unbounded_shr(spare)
-        }
+        let fill = (top as i32 >> 31) as u32 & signed;
+        (top ^ fill).unbounded_shr(spare) ^ fill
     });
     r.write(op.dst, extended);
 }

@@ -49,6 +49,40 @@ fn converted_nan(bits: u64, from: FloatType, to: FloatType) -> u64 {
     sign | result.infinity() | result.quiet_bit() | payload
 }
 
+/// Rounds each float to an integer of its own type.
+#[inline(always)]
+fn integral(bits: &Row, rounding: Rounding) -> Row<f32> {
+    let value = |l: usize| f32::from_bits(bits[l]);
+    match rounding {
+        Rounding::Nearest => row(|l| value(l).round_ties_even()),
+        Rounding::Down => row(|l| value(l).floor()),
+        Rounding::Up => row(|l| value(l).ceil()),
+        Rounding::Zero => row(|l| value(l).trunc()),
+    }
+}
+
+#[inline(always)]
+pub fn f2i(r: &mut Registers, op: &F2i) {
+    if op.from != FloatType::F32 || op.to.bytes() != 4 {
+        return any_f2i(r, op);
+    }
+    let values = integral(&single::source(r, op.src, op.ftz), op.rounding);
+    if op.to.is_signed() {
+        r.write(op.dst, row(|l| values[l] as i32 as u32));
+    } else {
+        r.write(op.dst, row(|l| values[l] as u32));
+    }
+}
+
+#[inline(always)]
+pub fn frnd(r: &mut Registers, op: &Frnd) {
+    if op.ty != FloatType::F32 {
+        return any_frnd(r, op);
+    }
+    let values = integral(&single::source(r, op.src, op.ftz), op.rounding);
+    single::finish(r, op.dst, row(|l| values[l].to_bits()), false, false);
+}
+
 pub fn f2f(r: &mut Registers, op: &F2f) {
     let a = source(r, op.src, op.from, op.ftz, op.high_half);
     let (from, to) = (format(op.from), format(op.to));
@@ -62,7 +96,8 @@ pub fn f2f(r: &mut Registers, op: &F2f) {
     r.write_sized(op.dst, op.to == FloatType::F64, results);
 }
 
-pub fn f2i(r: &mut Registers, op: &F2i) {
+#[inline(never)]
+fn any_f2i(r: &mut Registers, op: &F2i) {
     let a = source(r, op.src, op.from, op.ftz, op.high_half);
     let width = 8 * op.to.bytes();
     let least = if op.to.is_signed() {
@@ -127,7 +162,8 @@ pub fn i2fp(r: &mut Registers, op: &I2fp) {
     }
 }
 
-pub fn frnd(r: &mut Registers, op: &Frnd) {
+#[inline(never)]
+fn any_frnd(r: &mut Registers, op: &Frnd) {
     let a = source(r, op.src, op.ty, op.ftz, op.high_half);
     let results = sparse_row(r.executing(), |l| {
         let integral = format(op.ty).to_integral(a[l], op.rounding);
@@ -153,6 +189,10 @@ pub fn f2ip(r: &mut Registers, op: &F2ip) {
 
 pub fn f2fp(r: &mut Registers, op: &F2fp) {
     let [high, low] = [op.high, op.low].map(|src| single::source(r, src, false));
+    if op.rounding == Rounding::Nearest {
+        let narrow = |bits: u32| half::narrowed(f32::from_bits(bits).into());
+        return r.write(op.dst, row(|l| narrow(high[l]) << 16 | narrow(low[l])));
+    }
     let narrow = |bits: u32| {
         SINGLE
             .convert(bits.into(), HALF, op.rounding)

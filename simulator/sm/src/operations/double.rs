@@ -2,7 +2,7 @@
 
 use isa_sm90::{Dadd, Dfma, Dmul, Dsetp, FloatCompare, Reg, Rounding, Src, Value};
 
-use super::predicate::{Order, combine};
+use super::predicate::{combine, compare};
 use crate::arithmetic::soft_float::DOUBLE;
 use crate::lanes::{LANES, Mask, Row, lanes_of, mask_where, row, sparse_row};
 use crate::registers::Registers;
@@ -94,8 +94,8 @@ pub fn dsetp(r: &mut Registers, op: &Dsetp) {
     let (holds, inverse) = match op.compare {
         FloatCompare::False => is_extreme(&a, &b, true),
         FloatCompare::True => is_extreme(&a, &b, false),
-        compare => {
-            let holds = Order::of(|l| float(a[l]), |l| float(b[l])).satisfies(compare);
+        test => {
+            let holds = compare(test as u32, |l| (float(a[l]), float(b[l])));
             (holds, !holds)
         }
     };

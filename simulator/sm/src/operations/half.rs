@@ -1,14 +1,11 @@
 //! Arithmetic on pairs of fp16 values.
 
-use half::f16;
-use isa_sm90::{
-    FloatCompare, Hadd2, HalfSrc, Hfma2, Hmnmx2, Hmul2, Hset2, Hsetp2, Reg, Rounding, Swizzle,
-};
+use isa_sm90::{FloatCompare, Hadd2, HalfSrc, Hfma2, Hmnmx2, Hmul2, Hset2, Hsetp2, Reg, Swizzle};
 
-use super::predicate::{Order, combine};
+use super::predicate::{self, combine};
 use super::single;
-use crate::arithmetic::soft_float::{DOUBLE, HALF};
-use crate::lanes::{Mask, Row, has, row, sparse_row};
+use crate::arithmetic::soft_float::{DOUBLE, HALF, SINGLE};
+use crate::lanes::{Mask, Row, has, ones, row};
 use crate::registers::Registers;
 
 /// The only NaN that fp16 arithmetic gives.
@@ -38,24 +35,49 @@ pub fn source(r: &Registers, half: HalfSrc, ftz: bool) -> [Row<u16>; 2] {
     })
 }
 
+/// The ratio of a half to the float that has the same bits in its exponent and fraction.
+const REBIAS: f32 = (1u128 << (127 - 15)) as f32;
+const SPARE_BITS: u32 = SINGLE.fraction_bits - HALF.fraction_bits;
+
+#[inline(always)]
+fn widened(bits: u16) -> f32 {
+    let magnitude = u32::from(bits & 0x7fff);
+    let scaled = f32::from_bits(magnitude << SPARE_BITS) * REBIAS;
+    let special = ones(magnitude >= HALF.infinity() as u32) & SINGLE.infinity() as u32;
+    f32::from_bits(scaled.to_bits() | special | u32::from(bits >> 15) << 31)
+}
+
+/// Rounds to the nearest half.
+#[inline(always)]
+pub fn narrowed(value: f64) -> u32 {
+    const LEAST_NORMAL: f64 = 1.0 / 16384.0;
+    let magnitude = value.abs().min(65536.0);
+    // Beside this, a double's last bit is worth as much as the half's.
+    let binade = f64::from_bits(magnitude.max(LEAST_NORMAL).to_bits() & DOUBLE.infinity());
+    let shifter = binade * (1u64 << (DOUBLE.fraction_bits - HALF.fraction_bits)) as f64;
+    let bits = ((magnitude + shifter - shifter) as f32 / REBIAS).to_bits() >> SPARE_BITS;
+    let signed = bits | u32::from(value.is_sign_negative()) << 15;
+    if value.is_nan() { NAN.into() } else { signed }
+}
+
 fn floats(r: &Registers, half: HalfSrc, ftz: bool) -> [Row<f32>; 2] {
-    source(r, half, ftz).map(|halves| halves.map(|bits| f16::from_bits(bits).to_f32()))
+    source(r, half, ftz).map(|halves| row(|l| widened(halves[l])))
 }
 
 /// Rounds and packs `result(half, lane)`. A double has so many more bits than a half that a sum
 /// of products, rounded to one, still rounds to the right half.
 fn finish(r: &mut Registers, dst: Reg, ftz: bool, sat: bool, result: impl Fn(usize, usize) -> f64) {
-    let rounded = |value: f64| {
-        let bits = DOUBLE
-            .convert(value.to_bits(), HALF, Rounding::Nearest)
-            .unwrap_or(NAN.into());
-        let bits = if ftz { HALF.flush(bits) } else { bits };
-        (if sat { HALF.saturate(bits) } else { bits }) as u32
-    };
-    let packed = sparse_row(r.executing(), |l| {
-        rounded(result(1, l)) << 16 | rounded(result(0, l))
+    let [low, high] = [0, 1].map(|half| {
+        let mut bits = row(|l| narrowed(result(half, l)));
+        if ftz {
+            bits = bits.map(|bits| HALF.flush(bits.into()) as u32);
+        }
+        if sat {
+            bits = bits.map(|bits| HALF.saturate(bits.into()) as u32);
+        }
+        bits
     });
-    r.write(dst, packed);
+    r.write(dst, row(|l| high[l] << 16 | low[l]));
 }
 
 pub fn hadd2(r: &mut Registers, op: &Hadd2) {
@@ -88,13 +110,19 @@ pub fn hmnmx2(r: &mut Registers, op: &Hmnmx2) {
         r.test(op.min),
     );
     finish(r, op.dst, false, false, |h, l| {
-        single::extreme(a[h][l], b[h][l], has(min, l), op.nan).into()
+        f32::from_bits(single::extreme(
+            a[h][l].to_bits(),
+            b[h][l].to_bits(),
+            ones(has(min, l)),
+            op.nan,
+        ))
+        .into()
     });
 }
 
 fn compare(r: &Registers, a: HalfSrc, b: HalfSrc, ftz: bool, test: FloatCompare) -> [Mask; 2] {
     let (a, b) = (floats(r, a, ftz), floats(r, b, ftz));
-    [0, 1].map(|h| Order::of(|l| a[h][l], |l| b[h][l]).satisfies(test))
+    [0, 1].map(|h| predicate::compare(test as u32, |l| (a[h][l], b[h][l])))
 }
 
 pub fn hset2(r: &mut Registers, op: &Hset2) {

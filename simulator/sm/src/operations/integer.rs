@@ -1,11 +1,11 @@
 //! Integer arithmetic.
 
 use isa_sm90::{
-    DotMode, Iabs, Iadd3, Idp, Imad, ImadMode, Lea, LeaMode, PredSrc, Src, Vabsdiff, Value, Viadd,
-    Viaddmnmx, Vimnmx, Vimnmx3,
+    DotMode, Iabs, Iadd3, Idp, Imad, ImadMode, Lea, LeaMode, PT, Pred, PredSrc, Reg, Src, Vabsdiff,
+    Value, Viadd, Viaddmnmx, Vimnmx, Vimnmx3,
 };
 
-use crate::lanes::{LANES, Mask, Row, has, mask_where, row};
+use crate::lanes::{LANES, Mask, Row, mask_where, ones, row, spread};
 use crate::registers::Registers;
 
 /// The source, inverted if it has `neg`. Negation proper adds one more.
@@ -21,49 +21,71 @@ fn negated(r: &Registers, src: Src) -> Row {
     row(|l| bits[l].wrapping_add(src.neg.into()))
 }
 
-/// What an adder takes at its lowest bit: the carry if there is one, else the ones of negations.
+/// What an adder takes at its lowest bit: its carries if it has them, else the ones of negations.
 #[inline(always)]
-fn carry_or(r: &Registers, carry: Option<PredSrc>, negations: u32) -> Row {
-    match carry {
-        Some(carry) => {
-            let carry = r.test(carry);
-            row(|l| has(carry, l).into())
-        }
-        None => [negations; LANES],
-    }
+fn lowest(r: &Registers, carries: Option<[PredSrc; 2]>, negations: u32) -> Row {
+    let (masks, constant) = match carries {
+        Some([first, second]) => ([r.test(first), r.test(second)], 0),
+        None => ([0, 0], negations),
+    };
+    let (first, second) = (spread(masks[0]), spread(masks[1]));
+    row(|l| constant.wrapping_sub(first[l]).wrapping_sub(second[l]))
 }
 
-/// The sums and their carries.
 #[inline(always)]
-fn add(a: &Row, b: &Row) -> (Row, Mask) {
+fn carry_or(r: &Registers, carry: Option<PredSrc>, negations: u32) -> Row {
+    lowest(r, carry.map(|carry| [carry, PredSrc::FALSE]), negations)
+}
+
+/// Adds the rows into `dst`. The first predicate says that they carried, the second that they
+/// did twice.
+#[inline(always)]
+fn add_into(r: &mut Registers, dst: Reg, carry_out: [Pred; 2], [a, b, c, d]: [&Row; 4]) {
+    if !carry_out[0].is_true() || !carry_out[1].is_true() {
+        let carries = row(|l| {
+            let half = |shift: u32| [a[l], b[l], c[l], d[l]].map(|term| term >> shift & 0xffff);
+            let (low, high) = (half(0), half(16));
+            let low = low[0] + low[1] + low[2] + low[3];
+            (high[0] + high[1] + high[2] + high[3] + (low >> 16)) >> 16
+        });
+        r.set(carry_out[0], mask_where(|l| carries[l] != 0));
+        if !carry_out[1].is_true() {
+            r.set(carry_out[1], mask_where(|l| carries[l] > 1));
+        }
+    }
+    r.write(
+        dst,
+        row(|l| {
+            a[l].wrapping_add(b[l])
+                .wrapping_add(c[l])
+                .wrapping_add(d[l])
+        }),
+    );
+}
+
+/// The usual case of [`add_into`].
+#[inline(always)]
+fn add_two(r: &mut Registers, dst: Reg, carry_out: Pred, a: &Row, b: &Row) {
     let sum = row(|l| a[l].wrapping_add(b[l]));
-    (sum, mask_where(|l| sum[l] < a[l]))
+    r.write(dst, sum);
+    if !carry_out.is_true() {
+        r.set(carry_out, mask_where(|l| sum[l] < a[l]));
+    }
 }
 
 #[inline(always)]
 pub fn iadd3(r: &mut Registers, op: &Iadd3) {
-    let (a, b, c) = (inverted(r, op.a), inverted(r, op.b), inverted(r, op.c));
-    let lowest = match op.carry_in {
-        Some([first, second]) => {
-            let (first, second) = (r.test(first), r.test(second));
-            row(|l| u32::from(has(first, l)) + u32::from(has(second, l)))
-        }
-        None => [u32::from(op.a.neg) + u32::from(op.b.neg) + u32::from(op.c.neg); LANES],
-    };
-    if op.carry_out.iter().all(|pred| pred.is_true()) {
-        let sum = |l: usize| {
-            a[l].wrapping_add(b[l])
-                .wrapping_add(c[l])
-                .wrapping_add(lowest[l])
-        };
-        return r.write(op.dst, row(sum));
+    let negations = u32::from(op.a.neg) + u32::from(op.b.neg) + u32::from(op.c.neg);
+    if op.carry_in.is_none()
+        && op.carry_out[1].is_true()
+        && negations == 0
+        && op.c == Src::default()
+    {
+        return add_two(r, op.dst, op.carry_out[0], &r.bits(op.a), &r.bits(op.b));
     }
-    let (sum, first) = add(&a, &b);
-    let (sum, second) = add(&sum, &c);
-    let (sum, third) = add(&sum, &lowest);
-    r.write(op.dst, sum);
-    r.set(op.carry_out[0], first | second | third);
-    r.set(op.carry_out[1], first & second | (first | second) & third);
+    let lowest = lowest(r, op.carry_in, negations);
+    let (a, b, c) = (inverted(r, op.a), inverted(r, op.b), inverted(r, op.c));
+    add_into(r, op.dst, op.carry_out, [&a, &b, &c, &lowest]);
 }
 
 #[inline(always)]
@@ -82,28 +104,61 @@ pub fn lea(r: &mut Registers, op: &Lea) {
     };
     let flip = u32::from(op.a.neg).wrapping_neg();
     let shifted = row(|l| (high[l] << shift | low[l] >> 1 >> (31 - shift)) ^ flip);
-    let lowest = carry_or(r, op.carry_in, u32::from(op.a.neg) + u32::from(op.b.neg));
-    let (sum, first) = add(&shifted, &inverted(r, op.b));
-    let (sum, second) = add(&sum, &lowest);
-    r.write(op.dst, sum);
-    r.set(op.carry_out, first | second);
+    let negations = u32::from(op.a.neg) + u32::from(op.b.neg);
+    if op.carry_in.is_none() && negations == 0 {
+        return add_two(r, op.dst, op.carry_out, &shifted, &r.bits(op.b));
+    }
+    let lowest = carry_or(r, op.carry_in, negations);
+    let b = inverted(r, op.b);
+    add_into(
+        r,
+        op.dst,
+        [op.carry_out, PT],
+        [&shifted, &b, &[0; LANES], &lowest],
+    );
 }
 
 #[inline(always)]
 pub fn imad(r: &mut Registers, op: &Imad) {
+    let is_plain = op.carry_in.is_none() && op.carry_out.is_true() && !op.c.neg;
+    match (op.mode, op.c.value) {
+        (ImadMode::Low, _) if is_plain => {
+            let (a, b, c) = (r.bits(op.a), r.bits(op.b), r.bits(op.c));
+            r.write(op.dst, row(|l| a[l].wrapping_mul(b[l]).wrapping_add(c[l])));
+        }
+        (ImadMode::Wide, Value::Reg(c)) if is_plain => {
+            let (a, b, signed) = (r.bits(op.a), r.bits(op.b), ones(op.signed));
+            let (c_low, c_high) = (r.read(c), r.read(c.part(1)));
+            let low = row(|l| a[l].wrapping_mul(b[l]).wrapping_add(c_low[l]));
+            let high = row(|l| ((u64::from(a[l]) * u64::from(b[l])) >> 32) as u32);
+            let high = row(|l| {
+                let if_negative = |x: u32, y: u32| (x as i32 >> 31) as u32 & y & signed;
+                let correction = if_negative(a[l], b[l]).wrapping_add(if_negative(b[l], a[l]));
+                let carry = u32::from(low[l] < c_low[l]);
+                high[l]
+                    .wrapping_sub(correction)
+                    .wrapping_add(c_high[l])
+                    .wrapping_add(carry)
+            });
+            r.write(op.dst, low);
+            r.write(op.dst.part(1), high);
+        }
+        _ => any_imad(r, op),
+    }
+}
+
+#[inline(always)]
+fn any_imad(r: &mut Registers, op: &Imad) {
     let (a, b) = (r.bits(op.a), r.bits(op.b));
     let lowest = carry_or(r, op.carry_in, op.c.neg.into());
     if op.mode == ImadMode::Low {
         let (product, c) = (row(|l| a[l].wrapping_mul(b[l])), inverted(r, op.c));
-        r.write(
+        return add_into(
+            r,
             op.dst,
-            row(|l| product[l].wrapping_add(c[l]).wrapping_add(lowest[l])),
+            [op.carry_out, PT],
+            [&product, &c, &[0; LANES], &lowest],
         );
-        if !op.carry_out.is_true() {
-            let (sum, first) = add(&product, &c);
-            r.set(op.carry_out, first | add(&sum, &lowest).1);
-        }
-        return;
     }
     let product = if op.signed {
         row(|l| i64::from(a[l] as i32).wrapping_mul((b[l] as i32).into()) as u64)
@@ -144,14 +199,11 @@ pub fn order_bias(signed: bool) -> u32 {
 
 #[inline(always)]
 fn extreme(a: &Row, b: &Row, min: Mask, signed: bool) -> Row {
-    let bias = order_bias(signed);
+    // Inverting both sides reverses their order.
+    let (bias, min) = (order_bias(signed), spread(min));
     row(|l| {
-        let (a, b) = (a[l], b[l]);
-        if (a ^ bias < b ^ bias) == has(min, l) {
-            a
-        } else {
-            b
-        }
+        let flip = bias ^ min[l];
+        (a[l] ^ flip).max(b[l] ^ flip) ^ flip
     })
 }
 
@@ -173,7 +225,8 @@ pub fn vimnmx3(r: &mut Registers, op: &Vimnmx3) {
 }
 
 pub fn viaddmnmx(r: &mut Registers, op: &Viaddmnmx) {
-    let (sum, _) = add(&negated(r, op.a), &negated(r, op.b));
+    let (a, b) = (negated(r, op.a), negated(r, op.b));
+    let sum = row(|l| a[l].wrapping_add(b[l]));
     r.write(
         op.dst,
         extreme(&sum, &r.bits(op.c), r.test(op.min), op.signed),

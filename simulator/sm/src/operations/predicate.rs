@@ -1,44 +1,26 @@
 //! Integer comparisons, and logic on predicates.
 
-use isa_sm90::{BoolOp, FloatCompare, Isetp, P2r, Plop3, Plop3Sign, Pred, R2p, RegFile};
+use isa_sm90::{BoolOp, Isetp, P2r, Plop3, Plop3Sign, Pred, R2p, RegFile};
 
 use super::bits::look_up;
 use super::integer::order_bias;
-use crate::lanes::{Mask, has, mask_where, row};
+use crate::lanes::{Mask, has, mask_where, ones, row};
 use crate::registers::Registers;
 
-/// How two rows compare. Lanes in none of the masks are unordered.
-pub struct Order {
-    pub less: Mask,
-    pub equal: Mask,
-    pub greater: Mask,
-}
-
-impl Order {
-    #[inline(always)]
-    pub fn of<T: PartialOrd>(a: impl Fn(usize) -> T, b: impl Fn(usize) -> T) -> Self {
-        Self {
-            less: mask_where(|l| a(l) < b(l)),
-            equal: mask_where(|l| a(l) == b(l)),
-            greater: mask_where(|l| a(l) > b(l)),
-        }
-    }
-
-    /// A comparison's code has one bit for each outcome that it accepts.
-    #[inline(always)]
-    fn accepted_by(&self, code: u32) -> Mask {
-        let accepts = |bit: u32| (code >> bit & 1).wrapping_neg();
-        let unordered = !(self.less | self.equal | self.greater);
-        self.less & accepts(0)
-            | self.equal & accepts(1)
-            | self.greater & accepts(2)
-            | unordered & accepts(3)
-    }
-
-    #[inline(always)]
-    pub fn satisfies(&self, compare: FloatCompare) -> Mask {
-        self.accepted_by(compare as u32)
-    }
+/// The lanes where a comparison holds. Its code has one bit for each outcome that it accepts:
+/// less, equal, greater and unordered.
+#[inline(always)]
+pub fn compare<T: PartialOrd>(code: u32, sides: impl Fn(usize) -> (T, T)) -> Mask {
+    let accepts = |bit: u32| ones(code >> bit & 1 == 1);
+    let (less, equal, greater, unordered) = (accepts(0), accepts(1), accepts(2), accepts(3));
+    mask_where(
+        #[inline(always)]
+        |l| {
+            let (a, b) = sides(l);
+            let differs = |outcome: u32, holds: bool| (outcome ^ unordered) & ones(holds);
+            unordered ^ differs(less, a < b) ^ differs(equal, a == b) ^ differs(greater, a > b) != 0
+        },
+    )
 }
 
 #[inline(always)]
@@ -53,16 +35,9 @@ pub fn combine(op: BoolOp, a: Mask, b: Mask) -> Mask {
 #[inline(always)]
 pub fn isetp(r: &mut Registers, op: &Isetp) {
     let (a, b, bias) = (r.bits(op.a), r.bits(op.b), order_bias(op.signed));
-    let less = mask_where(|l| a[l] ^ bias < b[l] ^ bias);
-    let equal = mask_where(|l| a[l] == b[l]);
-    let greater = !(less | equal);
-    let mut holds = Order {
-        less,
-        equal,
-        greater,
-    }
-    .accepted_by(op.compare as u32);
+    let mut holds = compare(op.compare as u32, |l| (a[l] ^ bias, b[l] ^ bias));
     if let Some(low) = op.low {
+        let equal = mask_where(|l| a[l] == b[l]);
         holds = holds & !equal | r.test(low) & equal;
     }
     r.set(op.dst, combine(op.op, holds, r.test(op.with)));

@@ -1,11 +1,13 @@
 //! fp32 arithmetic. The host rounds to nearest; the other modes are done in software.
 
-use isa_sm90::{Fadd, Fchk, Ffma, Fmnmx, Fmul, Fsel, Fset, Fsetp, Mufu, Reg, Rounding, Scale, Src};
+use isa_sm90::{
+    Fadd, Fchk, Ffma, FloatCompare, Fmnmx, Fmul, Fsel, Fset, Fsetp, Mufu, Reg, Rounding, Scale, Src,
+};
 
-use super::predicate::{Order, combine};
+use super::predicate::{combine, compare};
 use crate::arithmetic::mufu;
 use crate::arithmetic::soft_float::{DOUBLE, SINGLE};
-use crate::lanes::{LANES, Mask, Row, has, mask_where, row, select, sparse_row};
+use crate::lanes::{LANES, Mask, Row, mask_where, ones, row, select, sparse_row, spread};
 use crate::registers::Registers;
 
 /// The only NaN that fp32 arithmetic gives.
@@ -19,42 +21,47 @@ fn float(bits: u32) -> f32 {
     f32::from_bits(bits)
 }
 
+/// `flushes` is all ones or zero.
 #[inline(always)]
-fn flushed(values: Row, ftz: bool) -> Row {
-    if !ftz {
-        return values;
-    }
-    row(|l| values[l] & if values[l] & INFINITY == 0 { SIGN } else { !0 })
+fn flush(bits: u32, flushes: u32) -> u32 {
+    bits & !(ones(bits & INFINITY == 0) & flushes & !SIGN)
 }
 
 #[inline(always)]
 pub fn source(r: &Registers, src: Src, ftz: bool) -> Row {
     let bits = r.bits(src);
     let (keep, flip) = (!(u32::from(src.abs) << 31), u32::from(src.neg) << 31);
-    flushed(row(|l| bits[l] & keep ^ flip), ftz)
+    let flushes = ones(ftz);
+    row(|l| flush(bits[l] & keep ^ flip, flushes))
+}
+
+#[inline(always)]
+fn canonical(value: f32) -> u32 {
+    if value.is_nan() { NAN } else { value.to_bits() }
 }
 
 #[inline(always)]
 pub fn finish(r: &mut Registers, dst: Reg, results: Row, ftz: bool, sat: bool) {
-    let results = flushed(results, ftz);
-    let results = if sat {
-        row(|l| {
-            if results[l] > INFINITY {
-                0
-            } else {
-                results[l].min(ONE)
-            }
-        })
+    let flushes = ones(ftz);
+    if sat {
+        r.write(
+            dst,
+            row(|l| flush(results[l].min(ONE), flushes) & ones(results[l] <= INFINITY)),
+        );
     } else {
-        row(|l| {
-            if float(results[l]).is_nan() {
-                NAN
-            } else {
-                results[l]
-            }
-        })
-    };
-    r.write(dst, results);
+        r.write(dst, row(|l| canonical(float(flush(results[l], flushes)))));
+    }
+}
+
+/// Whether an instruction is of the usual kind, which takes one pass over the lanes.
+#[inline(always)]
+fn is_plain(rounding: Rounding, ftz: bool, sat: bool, sources: &[Src]) -> bool {
+    rounding == Rounding::Nearest && !ftz && !sat && sources.iter().all(|src| !src.abs)
+}
+
+#[inline(always)]
+fn sign(negative: bool) -> u32 {
+    SIGN & ones(negative)
 }
 
 #[inline(never)]
@@ -64,6 +71,13 @@ fn in_software(lanes: Mask, result: &dyn Fn(usize) -> Option<u64>) -> Row {
 
 #[inline(always)]
 pub fn fadd(r: &mut Registers, op: &Fadd) {
+    if is_plain(op.rounding, op.ftz, op.sat, &[op.a, op.b]) {
+        let (a, b, signs) = (r.bits(op.a), r.bits(op.b), [sign(op.a.neg), sign(op.b.neg)]);
+        return r.write(
+            op.dst,
+            row(|l| canonical(float(a[l] ^ signs[0]) + float(b[l] ^ signs[1]))),
+        );
+    }
     let (a, b) = (source(r, op.a, op.ftz), source(r, op.b, op.ftz));
     let sums = match op.rounding {
         Rounding::Nearest => row(|l| (float(a[l]) + float(b[l])).to_bits()),
@@ -76,6 +90,10 @@ pub fn fadd(r: &mut Registers, op: &Fadd) {
 
 #[inline(always)]
 pub fn fmul(r: &mut Registers, op: &Fmul) {
+    if is_plain(op.rounding, op.ftz, op.sat, &[op.a, op.b]) && op.scale == Scale::None {
+        let (a, b, sign) = (r.bits(op.a), r.bits(op.b), sign(op.a.neg != op.b.neg));
+        return r.write(op.dst, row(|l| canonical(float(a[l] ^ sign) * float(b[l]))));
+    }
     let (a, b) = (source(r, op.a, op.ftz), source(r, op.b, op.ftz));
     let products = match (op.rounding, op.scale) {
         (Rounding::Nearest, Scale::None) => row(|l| (float(a[l]) * float(b[l])).to_bits()),
@@ -92,6 +110,12 @@ pub fn fmul(r: &mut Registers, op: &Fmul) {
 
 #[inline(always)]
 pub fn ffma(r: &mut Registers, op: &Ffma) {
+    if is_plain(op.rounding, op.ftz, op.sat, &[op.a, op.b, op.c]) {
+        let (a, b, c) = (r.bits(op.a), r.bits(op.b), r.bits(op.c));
+        let signs = [sign(op.a.neg != op.b.neg), sign(op.c.neg)];
+        let result = |l: usize| float(a[l] ^ signs[0]).mul_add(float(b[l]), float(c[l] ^ signs[1]));
+        return r.write(op.dst, row(|l| canonical(result(l))));
+    }
     let (a, b, c) = (
         source(r, op.a, op.ftz),
         source(r, op.b, op.ftz),
@@ -106,14 +130,20 @@ pub fn ffma(r: &mut Registers, op: &Ffma) {
     finish(r, op.dst, results, op.ftz, op.sat);
 }
 
-/// The lesser or the greater, with -0 below +0. A NaN loses, unless `nan_wins`.
+/// The lesser where `min` is all ones, else the greater, with -0 below +0. A NaN loses, unless
+/// `nan_wins`.
 #[inline(always)]
-pub fn extreme(a: f32, b: f32, min: bool, nan_wins: bool) -> f32 {
-    let takes_a = match (a.is_nan(), b.is_nan()) {
-        (false, false) => a.total_cmp(&b).is_lt() == min,
-        (a_is_nan, _) => a_is_nan == nan_wins,
+pub fn extreme(a: u32, b: u32, min: u32, nan_wins: bool) -> u32 {
+    let nan_rank = i32::MIN ^ ones(nan_wins) as i32;
+    let rank = |bits: u32| {
+        let ordered = bits ^ (bits as i32 >> 31) as u32 >> 1 ^ min;
+        if float(bits).is_nan() {
+            nan_rank
+        } else {
+            ordered as i32
+        }
     };
-    if takes_a { a } else { b }
+    b ^ (a ^ b) & ones(rank(a) > rank(b))
 }
 
 #[inline(always)]
@@ -123,7 +153,11 @@ pub fn fmnmx(r: &mut Registers, op: &Fmnmx) {
         source(r, op.b, op.ftz),
         r.test(op.min),
     );
-    let results = row(|l| extreme(float(a[l]), float(b[l]), has(min, l), op.nan).to_bits());
+    let (min, nan_wins) = (spread(min), op.nan);
+    let results = row(
+        #[inline(always)]
+        |l| extreme(a[l], b[l], min[l], nan_wins),
+    );
     finish(r, op.dst, results, false, false);
 }
 
@@ -134,20 +168,23 @@ pub fn fsel(r: &mut Registers, op: &Fsel) {
 }
 
 #[inline(always)]
-fn order(r: &Registers, a: Src, b: Src, ftz: bool) -> Order {
+fn test(r: &Registers, a: Src, b: Src, test: FloatCompare, ftz: bool) -> Mask {
     let (a, b) = (source(r, a, ftz), source(r, b, ftz));
-    Order::of(|l| float(a[l]), |l| float(b[l]))
+    compare(test as u32, |l| (float(a[l]), float(b[l])))
 }
 
 #[inline(always)]
 pub fn fsetp(r: &mut Registers, op: &Fsetp) {
-    let holds = order(r, op.a, op.b, op.ftz).satisfies(op.compare);
+    let holds = test(r, op.a, op.b, op.compare, op.ftz);
     r.set(op.dst, combine(op.op, holds, r.test(op.with)));
 }
 
 pub fn fset(r: &mut Registers, op: &Fset) {
-    let holds = order(r, op.a, op.b, op.ftz).satisfies(op.compare);
-    let holds = combine(op.op, holds, r.test(op.with));
+    let holds = combine(
+        op.op,
+        test(r, op.a, op.b, op.compare, op.ftz),
+        r.test(op.with),
+    );
     r.write(op.dst, select(holds, &[ONE; LANES], &[0; LANES]));
 }
 

@@ -145,13 +145,14 @@ fn a_fault_names_its_place() {
 
 #[test]
 fn every_space_has_bounds_and_alignment() {
-    let ldc = |offset| op!(Ldc { dst: R(4), offset });
-    let spaces: [(Where, i32, &dyn Fn(i32) -> Instruction); 3] = [
-        (Where::Shared, 32, &|offset| load(Space::Shared, offset)),
-        (Where::Local, 32, &|offset| load(Space::Local, offset)),
-        (Where::Constant { bank: 0 }, 8, &ldc),
-    ];
-    for (space, size, load) in spaces {
+    let shared: fn(i32) -> Instruction = |offset| load(Space::Shared, offset);
+    for (space, size, load) in [
+        (Where::Shared, 32, shared),
+        (Where::Local, 32, |offset| load(Space::Local, offset)),
+        (Where::Constant { bank: 0 }, 8, |offset| {
+            op!(Ldc { dst: R(4), offset })
+        }),
+    ] {
         run(&[load(size - 4)]).unwrap();
         assert_eq!(
             cause(&[load(size)]),
