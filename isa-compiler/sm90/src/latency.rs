@@ -39,7 +39,7 @@ pub fn pipe(op: &Op) -> Pipe {
         Mov(_) | Sel(_) | Prmt(_) | Iadd3(_) | Lea(_) | Iabs(_) | Vimnmx(_) | Vimnmx3(_)
         | Viaddmnmx(_) | Vabsdiff(_) | Lop3(_) | Shf(_) | Sgxt(_) | Bmsk(_) | Isetp(_)
         | Plop3(_) | Plop3Sign(_) | P2r(_) | R2p(_) | Fmnmx(_) | Fsel(_) | Fsetp(_) | Fset(_)
-        | I2fp(_) | F2ip(_) | F2fp(_) | Cs2r(_) | Vote(_) | Lepc(_) => Pipe::Alu,
+        | I2fp(_) | I2i(_) | F2ip(_) | F2fp(_) | Cs2r(_) | Vote(_) | Lepc(_) => Pipe::Alu,
         Viadd(_) | Imad(_) | Idp(_) | Fadd(_) | Fmul(_) | Ffma(_) => Pipe::Fma,
         Dadd(_) | Dmul(_) | Dfma(_) | Dsetp(_) | Hfma2(self::Hfma2 { mma: true, .. }) => {
             Pipe::Double
@@ -109,8 +109,10 @@ pub fn queue(op: &Op, role: Role) -> Option<Queue> {
         Op::Store(op) => memory(op.space),
         Op::Atomic(op) => memory(op.space),
         Op::AtomicCas(op) => memory(op.space),
-        Op::Red(_) | Op::Cctl(_) | Op::Qspc(_) => memory(Space::Global),
-        Op::AtomicCount(_) | Op::Shfl(_) | Op::Match(_) => memory(Space::Shared),
+        Op::Red(_) | Op::Cctl(_) => memory(Space::Global),
+        Op::AtomicCount(_) | Op::Shfl(_) | Op::Match(_) | Op::Qspc(_) | Op::B2r(_) => {
+            memory(Space::Shared)
+        }
         Op::F2f(op) => conversion(op.to.bytes(), op.from.bytes()),
         Op::F2i(op) => conversion(op.to.bytes(), op.from.bytes()),
         Op::I2f(op) => conversion(op.to.bytes(), op.from.bytes()),
@@ -247,7 +249,7 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
             }
         }
         RegFile::UR if is_quick_uniform(producer) => match to {
-            _ if indexes_constants => 9,
+            _ if indexes_constants => 5,
             Control => 3,
             _ => 2,
         },

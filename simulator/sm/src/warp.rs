@@ -258,6 +258,7 @@ impl Warp {
             Op::I2f(op) => convert::i2f(r, op),
             Op::Frnd(op) => convert::frnd(r, op),
             Op::I2fp(op) => convert::i2fp(r, op),
+            Op::I2i(op) => convert::i2i(r, op),
             Op::F2ip(op) => convert::f2ip(r, op),
             Op::F2fp(op) => convert::f2fp(r, op),
 

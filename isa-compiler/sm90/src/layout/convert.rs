@@ -104,6 +104,16 @@ impl LayOut for I2fp {
     }
 }
 
+impl LayOut for I2i {
+    fn lay_out(&mut self, l: &mut Layout) {
+        l.operation("I2I", 0x038);
+        l.modifier(76..=77, &mut self.to);
+        l.text(".S32.SAT");
+        l.dst(&mut self.dst, 1);
+        l.unary(&mut self.src, INT);
+    }
+}
+
 const PLAIN_F32: Kind = Kind {
     negation: None,
     abs: false,
@@ -191,11 +201,7 @@ impl Layout<'_> {
         self.require(src.reg().is_some(), "a half source cannot be an immediate");
         *high_half = self.bit(60, *high_half);
         if *high_half {
-            self.print(|listing| {
-                if let Some(operand) = listing.operands.last_mut() {
-                    operand.insert_str(operand.trim_end_matches('|').len(), ".H1");
-                }
-            });
+            self.inner_suffix(".H1");
             self.operand_trait(".H1");
         }
     }

@@ -272,7 +272,11 @@ impl Layout<'_> {
             );
         }
         self.choice(swizzle..=swizzle + 1, &mut half.swizzle);
-        self.suffix(half.swizzle.text());
+        if slot == Slot::Uniform {
+            self.inner_suffix(half.swizzle.text());
+        } else {
+            self.suffix(half.swizzle.text());
+        }
         self.operand_trait(half.swizzle.text());
     }
 }

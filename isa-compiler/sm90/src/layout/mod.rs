@@ -174,6 +174,15 @@ impl<'a> Layout<'a> {
         });
     }
 
+    /// Extends the last operand inside the bars of an absolute value.
+    fn inner_suffix(&mut self, suffix: &str) {
+        self.print(|listing| {
+            if let Some(last) = listing.operands.last_mut() {
+                last.insert_str(last.trim_end_matches('|').len(), suffix);
+            }
+        });
+    }
+
     /// Hides the last operand where the disassembler leaves it out.
     fn omit_if(&mut self, omitted: bool) {
         if omitted {

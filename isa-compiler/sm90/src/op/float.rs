@@ -137,6 +137,9 @@ operations! {
     /// A 32-bit integer to a float with fixed latency: to nearest or to zero only.
     I2fp { dst: Reg, src: Src, signed: bool, rounding: Rounding }
 
+    /// Clamps a signed word to an 8- or 16-bit type.
+    I2i { dst: Reg, src: Src, to: IntType }
+
     /// Converts two floats (sources A and B) to saturated bytes, NaN to zero, and packs them
     /// below the low half of `rest`: to nearest or to zero only.
     F2ip { dst: Reg, high: Src, low: Src, rest: Src, signed: bool, rounding: Rounding }

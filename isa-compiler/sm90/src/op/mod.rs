@@ -104,7 +104,7 @@ op_enum! {
     Mov Sel Prmt Iadd3 Viadd Lea Iabs Imad Idp Vimnmx Vimnmx3 Viaddmnmx Vabsdiff Lop3 Shf Sgxt Bmsk
     Flo Brev Popc Isetp Plop3 Plop3Sign P2r R2p R2ur
     Fadd Fmul Ffma Fmnmx Fsel Fsetp Fset Fchk Mufu Dadd Dmul Dfma Dsetp
-    Hadd2 Hmul2 Hfma2 Hmnmx2 Hset2 Hsetp2 F2f F2i I2f Frnd I2fp F2ip F2fp
+    Hadd2 Hmul2 Hfma2 Hmnmx2 Hset2 Hsetp2 F2f F2i I2f Frnd I2fp I2i F2ip F2fp
     Load Store Ldc Atomic AtomicCount Red AtomicCas Qspc Membar Cctl Errbar Cgaerrbar Depbar Nanosleep
     S2r Cs2r Shfl Vote Redux Match Bar BarIndirect B2r Bssy Bsync Break BmovFrom BmovTo
     Warpsync Endcollective Yield Bra Brx Call Ret Lepc Exit Trap Nop

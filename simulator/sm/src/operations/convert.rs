@@ -1,8 +1,8 @@
 //! Conversions between floats and integers of every size.
 
 use isa_sm90::{
-    F2f, F2fp, F2i, F2ip, FloatType, Frnd, HalfSrc, I2f, I2fp, IntType, Rounding, Src, Swizzle,
-    Value,
+    F2f, F2fp, F2i, F2ip, FloatType, Frnd, HalfSrc, I2f, I2fp, I2i, IntType, Rounding, Src,
+    Swizzle, Value,
 };
 
 use super::{double, half, single};
@@ -170,6 +170,15 @@ fn any_frnd(r: &mut Registers, op: &Frnd) {
         integral.unwrap_or_else(|| converted_nan(a[l], op.ty, op.ty))
     });
     r.write_sized(op.dst, op.ty == FloatType::F64, results);
+}
+
+pub fn i2i(r: &mut Registers, op: &I2i) {
+    let (src, values) = (r.bits(op.src), 1 << (8 * op.to.bytes()));
+    let least = if op.to.is_signed() { -values / 2 } else { 0 };
+    r.write(
+        op.dst,
+        row(|l| ((src[l] as i32).clamp(least, least + values - 1) & (values - 1)) as u32),
+    );
 }
 
 pub fn f2ip(r: &mut Registers, op: &F2ip) {

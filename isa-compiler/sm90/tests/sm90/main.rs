@@ -1,0 +1,6 @@
+mod chains;
+mod corpus;
+mod disassembler;
+mod hazards;
+mod ptxas;
+mod refusals;

@@ -1,0 +1,49 @@
+//! Against what ptxas makes of the corpus.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use isa_sm90::{Instruction, decode_all, forms, hazards};
+
+use crate::corpus;
+
+#[test]
+fn every_word_decodes_and_encodes_to_itself() {
+    let mut failures = BTreeMap::new();
+    for word in corpus::words() {
+        match Instruction::decode(word) {
+            Ok(instruction) => assert_eq!(instruction.encode(), Ok(word)),
+            Err(error) => drop(failures.insert(word & 0xfff, error.to_string())),
+        }
+    }
+    assert!(failures.is_empty(), "{:#?}", failures.values());
+    assert!(corpus::words().count() > 50_000);
+}
+
+#[test]
+fn no_kernel_has_a_hazard() {
+    let hazard = |function: &isa_oracle::Function| {
+        let hazard = hazards::check(&decode_all(&function.code).unwrap()).err()?;
+        Some(format!("{}: {hazard}", function.name))
+    };
+    let hazards = Vec::from_iter(corpus::FUNCTIONS.iter().filter_map(hazard));
+    assert!(hazards.is_empty(), "{hazards:#?}");
+}
+
+#[test]
+fn the_list_of_forms_is_what_ptxas_emits() {
+    let mut seen = BTreeMap::<String, BTreeSet<String>>::new();
+    for word in corpus::words().collect::<BTreeSet<_>>() {
+        let (name, traits) = forms::traits(&Instruction::decode(word).unwrap());
+        seen.entry(name).or_default().extend(traits);
+    }
+    let lines = seen
+        .into_iter()
+        .map(|(name, traits)| format!("{name} {}\n", Vec::from_iter(traits).join(" ")));
+    let list: String = lines.collect();
+    let fresh = concat!(env!("CARGO_TARGET_TMPDIR"), "/forms.txt");
+    std::fs::write(fresh, &list).unwrap();
+    assert!(
+        list == include_str!("../../src/forms.txt"),
+        "src/forms.txt differs from {fresh}"
+    );
+}
