@@ -15,7 +15,8 @@ pub const MAX_LOCAL_BYTES: u32 = 227 * 1024;
 pub const LOCAL_RESERVED_BYTES: u32 = 16;
 /// The most private memory of a work-item.
 pub const MAX_PRIVATE_BYTES: u32 = 512 * 1024 - 16;
-/// The most bytes that a kernel's arguments take after the header.
+/// The most bytes that a kernel's arguments take after the header. An image counts as 8
+/// bytes here, whatever its descriptor takes in the bank.
 pub const MAX_ARGUMENT_BYTES: u32 = 4096;
 /// The most bytes of program-scope variables and constants.
 pub const MAX_DATA_BYTES: u32 = 256 << 20;

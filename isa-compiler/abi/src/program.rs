@@ -74,6 +74,13 @@ pub enum ArgKind {
     Local { align: u32 },
     /// The caller's bytes.
     Value { size: u32 },
+    /// An [`crate::ImageDescriptor`].
+    Image {
+        shape: crate::ImageShape,
+        access: crate::ImageAccess,
+    },
+    /// A `u32` of [`crate::sampler`]'s constants.
+    Sampler,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

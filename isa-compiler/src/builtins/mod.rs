@@ -4,6 +4,7 @@ pub mod collectives;
 pub mod elementary;
 pub mod float;
 pub mod geometry;
+pub mod image;
 pub mod integer;
 pub mod memory;
 pub mod printf;

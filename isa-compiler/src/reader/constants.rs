@@ -4,6 +4,7 @@ use isa_ir::{Access, Function, Op as IrOp, Space, Type as Scalar, Values};
 use spirv::{BuiltIn, Decoration, Op};
 
 use super::data::{Place, literal};
+use super::images::sampler_bits;
 use super::translator::{Translator, one};
 use super::types::{Kind, Type};
 use crate::builtins::work_item;
@@ -56,6 +57,7 @@ impl Translator<'_, '_> {
                 .map(|scalar| self.b.constant(scalar, 0))
                 .collect(),
             Op::Undef => self.undefined(&ty)?,
+            Op::ConstantSampler => one(self.b.i32(sampler_bits(definition)?)),
             Op::ConstantComposite | Op::SpecConstantComposite => {
                 self.concatenate(definition.rest(2))?
             }

@@ -58,18 +58,12 @@ impl Reader<'_> {
         })?;
         let ty = self.pointee(&pointer)?;
         let align = ty.variable_alignment(index.decoration(variable.id, Decoration::Alignment))?;
-        match pointer.kind {
-            Kind::Pointer {
-                space: Space::Local,
-                ..
-            } => {
+        match pointer.space() {
+            Some(Space::Local) => {
                 let size = within_limit("local", ty.size, isa_abi::MAX_LOCAL_BYTES)?;
                 Ok(Place::Local(self.ir.add_local(size, align)))
             }
-            Kind::Pointer {
-                space: Space::Global | Space::Constant,
-                ..
-            } => {
+            Some(Space::Global | Space::Constant) => {
                 if u64::from(align) > isa_abi::BUFFER_ALIGNMENT {
                     return Err(unsupported!("a program-scope alignment of {align}"));
                 }

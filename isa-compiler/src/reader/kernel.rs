@@ -5,7 +5,7 @@ use isa_ir::{Access, Function, KernelInfo, PointerArg, Space, Values};
 use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, Op};
 
 use super::symbols::{Parameter, has_attribute};
-use super::translator::Translator;
+use super::translator::{Translator, one};
 use super::types::Kind;
 use super::{Reader, Symbol, Unit};
 use crate::builtins::collectives::SUB_GROUP_SIZE;
@@ -15,6 +15,7 @@ use crate::module::{EntryPoint, Id, Index, instructions};
 
 /// The widest load from the bank. Arguments need no more alignment there.
 const BANK_ALIGNMENT: u32 = 16;
+const DESCRIPTOR_BYTES: u64 = size_of::<isa_abi::ImageDescriptor>() as u64;
 /// Programs cast local arguments to wider types than they declare.
 const LOCAL_ARGUMENT_ALIGNMENT: u32 = 16;
 
@@ -43,7 +44,9 @@ impl Reader<'_> {
         let mut translator = Translator::new(self, unit, &index, &mut function);
         let mut arguments = Values::new();
         for parameter in &signature.parameters {
-            arguments.extend(translator.read_argument(parameter, &mut kernel, &mut info)?);
+            let arg = translator.place_argument(parameter, &mut kernel)?;
+            arguments.extend(translator.load_argument(parameter, &arg, &mut info)?);
+            kernel.args.push(arg);
         }
         translator.b.call(callee, &arguments, &[]);
         translator.b.ret(&[]);
@@ -108,105 +111,92 @@ impl Reader<'_> {
 }
 
 impl Translator<'_, '_> {
-    /// Gives the next argument its place in the bank, and loads it.
-    fn read_argument(
-        &mut self,
-        parameter: &Parameter,
-        kernel: &mut Kernel,
-        info: &mut KernelInfo,
-    ) -> Result<Values> {
-        let (id, ty) = (parameter.id, &parameter.ty);
-        let pointee = match ty.kind {
-            Kind::Pointer { .. } => Some(self.reader.pointee(ty)?),
-            _ => None,
-        };
-        let by_value = |size: u64| ArgKind::Value { size: size as u32 };
-        let (kind, size, align) = match (&ty.kind, &pointee) {
-            (_, Some(copied)) if parameter.is_by_value => {
-                (by_value(copied.size), copied.size, copied.align)
-            }
-            (
-                Kind::Pointer {
-                    space: Space::Global,
-                    ..
-                },
-                _,
-            ) => (ArgKind::Global, 8, 8),
-            (
-                Kind::Pointer {
-                    space: Space::Constant,
-                    ..
-                },
-                _,
-            ) => (ArgKind::Constant, 8, 8),
-            (
-                Kind::Pointer {
-                    space: Space::Local,
-                    ..
-                },
-                Some(pointee),
-            ) => {
-                let align = pointee.align.max(LOCAL_ARGUMENT_ALIGNMENT);
+    /// How an argument is passed, and the bytes and alignment that it takes in the bank.
+    fn classify_argument(&mut self, parameter: &Parameter) -> Result<(ArgKind, u64, u32)> {
+        let ty = &parameter.ty;
+        let by_value = |size: u64, align| (ArgKind::Value { size: size as u32 }, size, align);
+        Ok(match (&ty.kind, ty.space()) {
+            // Even a packed structure is copied in wide pieces.
+            _ if parameter.is_by_value => by_value(self.reader.pointee(ty)?.size, BANK_ALIGNMENT),
+            (_, Some(Space::Global)) => (ArgKind::Global, 8, 8),
+            (_, Some(Space::Constant)) => (ArgKind::Constant, 8, 8),
+            (_, Some(Space::Local)) => {
+                let align = self.reader.pointee(ty)?.align.max(LOCAL_ARGUMENT_ALIGNMENT);
                 (ArgKind::Local { align }, 4, 4)
             }
+            (&Kind::Image { shape, access }, _) => {
+                (ArgKind::Image { shape, access }, DESCRIPTOR_BYTES, 8)
+            }
+            (Kind::Sampler, _) => (ArgKind::Sampler, 4, 4),
             (Kind::Scalar(_) | Kind::Vector { .. } | Kind::Struct(_) | Kind::Array { .. }, _) => {
-                (by_value(ty.size), ty.size, ty.align)
+                by_value(ty.size, ty.align.min(BANK_ALIGNMENT))
             }
             _ => {
                 return Err(malformed!(
-                    "argument {} has a forbidden type",
-                    kernel.args.len()
+                    "argument %{} has a forbidden type",
+                    parameter.id
                 ));
             }
-        };
-        // A packed structure is copied in wide pieces all the same.
-        let align = if parameter.is_by_value {
-            BANK_ALIGNMENT
-        } else {
-            align
-        };
-        let offset = (kernel.bank_bytes).next_multiple_of(align.min(BANK_ALIGNMENT));
-        if u64::from(offset - ARGUMENTS_OFFSET) + size > MAX_ARGUMENT_BYTES.into() {
+        })
+    }
+
+    /// Gives the next argument its place in the bank.
+    fn place_argument(&mut self, parameter: &Parameter, kernel: &mut Kernel) -> Result<Arg> {
+        let (kind, size, align) = self.classify_argument(parameter)?;
+        let offset = kernel.bank_bytes.next_multiple_of(align);
+        let kinds = kernel.args.iter().map(|arg| arg.kind).chain([kind]);
+        let images = kinds
+            .filter(|kind| matches!(kind, ArgKind::Image { .. }))
+            .count() as u64;
+        let uncounted = images * (DESCRIPTOR_BYTES - 8);
+        if u64::from(offset - ARGUMENTS_OFFSET) + size - uncounted > MAX_ARGUMENT_BYTES.into() {
             return Err(rejected!(
                 "the arguments take more than {MAX_ARGUMENT_BYTES} bytes"
             ));
         }
         kernel.bank_bytes = offset + size as u32;
 
-        let is_pointer = pointee.is_some() && !parameter.is_by_value;
-        let has = |attribute| is_pointer && has_attribute(self.index, id, attribute);
-        let is_restrict = has(FunctionParameterAttribute::NoAlias);
-        kernel.args.push(Arg {
+        let is_pointer = parameter.ty.space().is_some() && !parameter.is_by_value;
+        let has = |attribute| is_pointer && has_attribute(self.index, parameter.id, attribute);
+        Ok(Arg {
             kind,
             offset,
-            name: self.index.name(id).unwrap_or_default(),
+            name: self.index.name(parameter.id).unwrap_or_default(),
             type_name: String::new(),
             is_const: kind == ArgKind::Constant || has(FunctionParameterAttribute::NoWrite),
-            is_restrict,
-            is_volatile: is_pointer && self.index.is_decorated(id, Decoration::Volatile),
-        });
+            is_restrict: has(FunctionParameterAttribute::NoAlias),
+            is_volatile: is_pointer && self.index.is_decorated(parameter.id, Decoration::Volatile),
+        })
+    }
 
+    fn load_argument(
+        &mut self,
+        parameter: &Parameter,
+        arg: &Arg,
+        info: &mut KernelInfo,
+    ) -> Result<Values> {
+        let (offset, restrict) = (arg.offset, arg.is_restrict);
         let address = self.b.bank_address(offset);
         let access = Access::aligned(BANK_ALIGNMENT).at_offset(offset);
-        match (pointee, kind) {
-            (Some(_), ArgKind::Value { .. }) => {
-                let copy = self.copy_of_argument(address, access.align, parameter)?;
-                return Ok(Values::from_slice(&[copy]));
+        let pointer_alignment = match arg.kind {
+            _ if parameter.is_by_value => {
+                return self
+                    .copy_of_argument(address, access.align, parameter)
+                    .map(one);
             }
-            (_, ArgKind::Local { align }) => info.pointer_args.push(PointerArg {
+            ArgKind::Image { .. } => return Ok(one(address)),
+            ArgKind::Local { align } => Some(align),
+            // A pointer into shared virtual memory is aligned only as its type promises.
+            ArgKind::Global | ArgKind::Constant => Some(self.reader.pointee(&parameter.ty)?.align),
+            ArgKind::Value { .. } | ArgKind::Sampler => None,
+        };
+        info.pointer_args
+            .extend(pointer_alignment.map(|align| PointerArg {
                 offset,
                 align,
-                restrict: is_restrict,
-            }),
-            // A pointer into shared virtual memory is aligned only as its type promises.
-            (Some(pointee), _) => info.pointer_args.push(PointerArg {
-                offset,
-                align: pointee.align,
-                restrict: is_restrict,
-            }),
-            (None, _) => {}
-        }
-        self.load(ty, address, access)
+                restrict,
+            }));
+        self.load(&parameter.ty, address, access)
     }
 }
 

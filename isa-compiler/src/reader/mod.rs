@@ -13,6 +13,7 @@ mod conversions;
 mod data;
 mod extended;
 mod groups;
+mod images;
 mod kernel;
 mod library;
 mod memory;

@@ -198,6 +198,7 @@ impl<'t, 'o> Translator<'t, 'o> {
             Op::AtomicStore | Op::AtomicFlagClear => self.read_atomic_store(instruction),
             Op::ControlBarrier => self.read_control_barrier(instruction),
             Op::MemoryBarrier => self.read_memory_barrier(instruction),
+            Op::ImageWrite => self.read_image_write(instruction),
             Op::GroupWaitEvents => self.wait_for_group(instruction.word(0)?),
             op => {
                 let operands = instruction.rest(2);
@@ -227,6 +228,7 @@ impl<'t, 'o> Translator<'t, 'o> {
             Self::read_call,
             Self::read_atomic,
             Self::read_group_operation,
+            Self::read_image_operation,
         ];
         for family in families {
             if let Some(parts) = family(self, operation)? {

@@ -3,9 +3,11 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use isa_abi::{ImageAccess, ImageShape};
 use isa_ir::{Space, Type as Scalar};
 use spirv::{Decoration, Op, StorageClass};
 
+use super::images::image_kind;
 use super::{MAX_NESTING, Reader, Symbol, Unit, too_deep};
 use crate::error::{Result, malformed, rejected, unsupported};
 use crate::module::{Id, Index, Instruction};
@@ -47,6 +49,13 @@ pub(super) enum Kind {
     Struct(Vec<Member>),
     /// Copies are done when they return, so an event holds nothing of interest.
     Event,
+    /// A pointer to its descriptor.
+    Image {
+        shape: ImageShape,
+        access: ImageAccess,
+    },
+    Sampler,
+    SampledImage(ImageShape),
 }
 
 #[derive(Debug)]
@@ -109,6 +118,11 @@ impl Type {
             Kind::Scalar(scalar) => only(*scalar),
             Kind::Pointer { space, .. } => only(Scalar::Ptr(*space)),
             Kind::Event => only(Scalar::I64),
+            Kind::Image { .. } => only(Scalar::Ptr(Space::Bank)),
+            Kind::Sampler => only(Scalar::I32),
+            Kind::SampledImage(_) => [(Scalar::Ptr(Space::Bank), 0), (Scalar::I32, POINTER_BYTES)]
+                .map(|(scalar, offset)| Part { scalar, offset })
+                .into(),
             Kind::Vector { lane: item, count }
             | Kind::Array {
                 element: item,
@@ -125,6 +139,14 @@ impl Type {
 
     pub fn scalars(&self) -> Result<impl Iterator<Item = Scalar>> {
         Ok(self.parts()?.iter().map(|part| part.scalar))
+    }
+
+    /// Where a pointer points.
+    pub fn space(&self) -> Option<Space> {
+        match self.kind {
+            Kind::Pointer { space, .. } => Some(space),
+            _ => None,
+        }
     }
 
     /// The type and number of the lanes of a scalar, pointer or vector.
@@ -253,9 +275,17 @@ impl Reader<'_> {
                 self.lay_out_struct(unit, definition.rest(1), is_packed)?
             }
             Op::TypeEvent => Type::single(Kind::Event, POINTER_BYTES),
-            Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage => {
-                return Err(unsupported!("an image or sampler"));
-            }
+            Op::TypeImage => Type::single(image_kind(definition)?, POINTER_BYTES),
+            Op::TypeSampler => Type::single(Kind::Sampler, POINTER_BYTES),
+            Op::TypeSampledImage => match self.type_of(operand(1)?)?.kind {
+                Kind::Image { shape, .. } => Type::new(
+                    Kind::SampledImage(shape),
+                    2 * POINTER_BYTES,
+                    POINTER_BYTES as u32,
+                    2,
+                ),
+                _ => return Err(malformed!("a sampled image holds no image")),
+            },
             Op::TypePipe | Op::TypeReserveId => return Err(unsupported!("a pipe")),
             Op::TypeQueue | Op::TypeDeviceEvent => return Err(unsupported!("device-side enqueue")),
             Op::TypeFunction => return Err(unsupported!("a pointer to a function")),
