@@ -1,20 +1,29 @@
 //! The ladder: the same tests on every back end, from opening a device to whole OpenCL programs.
 //! A rung relies only on those before it, so the first one that fails says where to look.
 
+mod api;
+mod bring_up;
 pub mod clients;
 mod events;
 pub mod ladder;
 mod random_programs;
+pub mod rig;
 
 use ladder::Rung;
 
 /// Every rung, lowest first.
 pub fn rungs() -> Vec<Rung> {
     let mut rungs = vec![
+        bring_up::open::rung(),
+        bring_up::memory::rung(),
+        bring_up::semaphore::rung(),
+        bring_up::copy::rung(),
+        bring_up::first_kernel::rung(),
         clients::platform::rung(),
         clients::buffers::rung(),
         clients::kernels::rung(),
     ];
+    rungs.extend(api::rungs());
     rungs.extend(events::rungs());
     rungs.push(random_programs::rung());
     rungs

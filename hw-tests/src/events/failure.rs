@@ -11,8 +11,7 @@ use super::probe::{Kind, Probe, events};
 use super::stage::{
     FAILED, IN_ORDER, OUT_OF_ORDER, PATIENCE, Stage, assert_complete, assert_failed, code, staged,
 };
-use crate::case;
-use crate::ladder::{Outcome, Rung};
+use crate::ladder::{Case, Outcome, Rung};
 
 const DEPENDENCY_FAILED: i32 = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 
@@ -24,13 +23,24 @@ pub fn rung() -> Rung {
         the_queue_and_context_stay_usable,
         a_failure_breaks_no_order,
     ];
-    let fault = case!(a_gpu_fault_ends_what_it_hit_and_a_new_context_works)
-        .with_simulated_gpus(2)
-        .simulator_only("it faults on purpose");
+    let faults = [
+        Case::new(
+            "a_gpu_fault_ends_what_it_hit_and_a_new_context_works",
+            || after_a_disaster("stray"),
+        ),
+        Case::new("a_timeout_ends_what_it_hit_and_a_new_context_works", || {
+            after_a_disaster("endless")
+        })
+        .with_env("KATYDID_SIM_TIMEOUT_MS", "3000"),
+    ]
+    .map(|case| {
+        case.with_simulated_gpus(2)
+            .simulator_only("it kills a channel on purpose")
+    });
     Rung::new(
         "events_failure",
         "a failure ends its dependants and nothing else",
-        cases.chain([fault]),
+        cases.chain(faults),
     )
 }
 
@@ -205,17 +215,17 @@ fn across_a_failure(
     Ok(())
 }
 
-fn a_gpu_fault_ends_what_it_hit_and_a_new_context_works() -> Outcome {
+fn after_a_disaster(kernel: &str) -> Outcome {
+    let source = "
+        kernel void stray(global uint *word) { *(global uint *)(ulong)*word = 1; }
+        kernel void endless(global volatile uint *word) { while (*word) {} }";
     let stage = Stage::on(2)?;
-    let program = stage.context.build(
-        "kernel void stray(ulong address) { *(global int *)address = 1; }",
-        "",
-    )?;
+    let (program, word) = (stage.context.build(source, "")?, stage.word(0x1000)?);
     let (queue, gate, never) = (stage.queue(OUT_OF_ORDER)?, stage.gate()?, stage.gate()?);
-    let stray = queue.task(&program.kernel("stray", &[&0x1000u64])?, &[&gate])?;
-    let held = stage.probes(&queue, &[&stray, &never])?;
-    let elsewhere = stage.probes(&stage.context.queue(stage.devices[0], IN_ORDER)?, &[&stray])?;
-    let behind = stage.probes(&stage.queue(IN_ORDER)?, &[&stray])?;
+    let hit = queue.task(&program.kernel(kernel, &[&word])?, &[&gate])?;
+    let held = stage.probes(&queue, &[&hit, &never])?;
+    let elsewhere = stage.probes(&stage.context.queue(stage.devices[0], IN_ORDER)?, &[&hit])?;
+    let behind = stage.probes(&stage.queue(IN_ORDER)?, &[&hit])?;
     gate.complete()?;
     for probes in [&held, &elsewhere, &behind] {
         assert_eq!(
@@ -224,7 +234,7 @@ fn a_gpu_fault_ends_what_it_hit_and_a_new_context_works() -> Outcome {
         );
         assert_failed(events(probes))?;
     }
-    assert_failed([&stray])?;
+    assert_failed([&hit])?;
     println!("{}", stage.report(PATIENCE)?);
 
     let fresh = Stage::on(2)?;

@@ -80,6 +80,15 @@ pub struct Script {
     pub steps: Vec<(usize, Step)>,
 }
 
+impl Work {
+    fn writes_its_cell(self) -> bool {
+        matches!(
+            self,
+            Self::Launch { .. } | Self::Copy(_) | Self::Fill(_) | Self::Write(_)
+        )
+    }
+}
+
 impl Set {
     pub fn contains(self, index: usize) -> bool {
         self.0 >> index & 1 == 1
@@ -134,14 +143,14 @@ impl Script {
             let index = script.nodes.len();
             let can_end = script.events_that(|event| script.may_wait_for(event).0 & unset.0 == 0);
             let step = match (rng.u8(..16), unset.pick(rng), can_end.pick(rng)) {
-                (0..=2, ..) if index < size => {
+                (0 | 1, ..) if index < size => {
                     script.nodes.push(Node::User {
                         fails: failing && rng.bool(),
                     });
                     unset = unset | Set::from_iter([index]);
                     Step::Make(index)
                 }
-                (3..=11, ..) if index < size => {
+                (2..=11, ..) if index < size => {
                     let command = script.random_command(unset, max_rounds, rng);
                     script.nodes.push(Node::Command(command));
                     Step::Make(index)
@@ -226,7 +235,12 @@ impl Script {
             .filter_map(|index| self.command(index))
             .fold(listed | order, |set, command| set | command.order);
         let salt = rng.u32(..);
-        let mut input = || ended.pick(rng).unwrap_or(CONSTANT_CELL);
+        let writes = |index| {
+            self.command(index)
+                .is_some_and(|command| command.work.writes_its_cell())
+        };
+        let written = self.events_that(|index| ended.contains(index) && writes(index));
+        let mut input = || written.pick(rng).unwrap_or(CONSTANT_CELL);
         let work = match kind {
             0..=4 => Work::Launch {
                 inputs: [input(), input()],
