@@ -7,6 +7,8 @@ pub struct Options<'a> {
     /// Gives libclc's SPIR-V library, or says why it cannot. Only some maths functions need it.
     pub library: Option<&'a dyn Fn() -> Result<Module, String>>,
     pub math: MathOptions,
+    /// No launch will have partial groups.
+    pub uniform_groups: bool,
     pub debug: DebugOptions<'a>,
 }
 

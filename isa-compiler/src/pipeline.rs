@@ -30,6 +30,20 @@ pub fn translate(modules: &[&Module], options: &Options) -> Result<Translation> 
 impl Translation {
     /// Leaves only the kernels, in the form that code generation takes.
     pub fn optimize(&mut self, debug: &DebugOptions) -> Result<()> {
+        let is_code_pass = |name: &&String| isa_codegen::OPTIONAL_PASSES.contains(&name.as_str());
+        let skipped = debug
+            .skipped_passes
+            .iter()
+            .filter(|name| !is_code_pass(name))
+            .cloned();
+        let options = isa_ir::Options {
+            disabled: skipped
+                .chain(debug.no_optimization.then(|| "all".into()))
+                .collect(),
+            verify: cfg!(debug_assertions),
+            ..Default::default()
+        };
+        isa_ir::optimize(&mut self.ir, &options)?;
         debug.show("optimize", &self.ir);
         Ok(())
     }

@@ -63,7 +63,10 @@ pub struct Variable {
 /// arguments from [`crate::Space::Bank`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KernelInfo {
+    /// Every group has exactly this size.
     pub required_group_size: Option<[u32; 3]>,
+    /// Groups at the edge of a non-uniform range may be smaller than the required size.
+    pub has_partial_groups: bool,
     pub pointer_args: Vec<PointerArg>,
 }
 

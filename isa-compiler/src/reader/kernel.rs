@@ -39,6 +39,7 @@ impl Reader<'_> {
         let mut function = Function::new(kernel.name.clone(), &[], &[]);
         let mut info = KernelInfo {
             required_group_size: kernel.required_group_size,
+            has_partial_groups: !self.options.uniform_groups,
             ..KernelInfo::default()
         };
         let mut translator = Translator::new(self, unit, &index, &mut function);
