@@ -34,6 +34,8 @@ pub struct DeviceInfo {
     pub l2_bytes: u64,
     /// A job that runs longer kills its channel.
     pub job_timeout: Option<Duration>,
+    /// New video memory never shows what another process left there.
+    pub clears_memory: bool,
     /// The most pushes in one job.
     pub max_pushes: usize,
 }
@@ -61,6 +63,18 @@ pub enum Domain {
 pub trait Memory: Send + Sync {
     /// The CPU's mapping, valid while `self` lives. `None` for [`Domain::Video`].
     fn cpu(&self) -> Option<NonNull<u8>>;
+}
+
+/// Sends this thread's writes to video memory on their way, ahead of its later ones. That memory is
+/// mapped write-combining, which an atomic fence does not order on x86.
+pub fn drain_write_combining() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

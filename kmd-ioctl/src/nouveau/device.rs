@@ -60,6 +60,7 @@ pub fn open(node: Box<dyn Node>, node_info: NodeInfo) -> Result<Arc<dyn Device>>
         max_clock_mhz: 0,
         l2_bytes: 0,
         job_timeout: Some(node_info.job_timeout),
+        clears_memory: false,
         max_pushes: file.param(uapi::GETPARAM_EXEC_PUSH_MAX)? as usize,
     };
     let has_copy_channels = version >= COPY_CHANNEL_VERSION;

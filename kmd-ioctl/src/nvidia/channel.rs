@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering, fence};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -14,7 +14,7 @@ use super::memory::{AddressSpace, BoundMemory};
 use super::rm::Object;
 use crate::hopper::methods::{compute, copy, host};
 use crate::hopper::{PushBuffer, Release};
-use crate::{Channel, ChannelKind, Domain, Error, Job, Push, Result};
+use crate::{Channel, ChannelKind, Domain, Error, Job, Push, Result, drain_write_combining};
 
 /// The most pushes in a job. Two more entries carry its waits and its fence.
 pub const MAX_PUSHES: usize = 6;
@@ -94,7 +94,7 @@ impl RingChannel {
         let page = space.allocate_page(Domain::VideoMapped)?;
         // SAFETY: the range is mapped, and the GPU does not know it yet.
         unsafe { page.at::<u8>(USERD, 512).write_bytes(0, 512) };
-        fence(Ordering::SeqCst);
+        drain_write_combining();
         let timeline = Timeline::new(space.allocate_page(Domain::Host)?);
         // A channel that waits holds up every other in its subcontext, so each has its own.
         let subcontext = (kind == ChannelKind::Compute)
@@ -225,17 +225,6 @@ impl RingChannel {
         drain_write_combining();
         self.shared.ring_doorbell(self.token);
     }
-}
-
-/// Video memory is mapped write-combining, which an atomic fence does not order on x86.
-fn drain_write_combining() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence();
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    fence(Ordering::SeqCst);
 }
 
 impl Channel for RingChannel {

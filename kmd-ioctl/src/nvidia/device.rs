@@ -238,6 +238,7 @@ fn describe(space: &AddressSpace, card: &Card, version: &ModuleVersion) -> Resul
         max_clock_mhz: 0,
         l2_bytes: l2.data.into(),
         job_timeout: None,
+        clears_memory: true,
         max_pushes: MAX_PUSHES,
     })
 }

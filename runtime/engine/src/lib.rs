@@ -1,1 +1,61 @@
-//! Runs a graph of commands on GPUs.
+//! Runs a graph of commands on GPUs. It knows queues, events and buffers, but no OpenCL type.
+//!
+//! [`graph`] decides what may run, [`schedule`] puts it on channels, and [`turn`] joins the two
+//! under the engine's one lock. Whichever thread holds that lock submits what is ready and retires
+//! what is done; [`monitor`] does so when no other thread is looking.
+
+mod discover;
+mod dispatch;
+mod engine;
+mod event;
+mod gpu;
+mod graph;
+mod memory;
+#[cfg(test)]
+mod model_check;
+mod module;
+mod monitor;
+mod pool;
+mod queue;
+mod schedule;
+mod stall;
+mod status;
+mod storage;
+mod sync;
+mod trace;
+mod transfer;
+mod turn;
+mod wait;
+mod work;
+
+pub use discover::{discover, forked};
+pub use engine::{Engine, Scope, Settings};
+pub use event::Event;
+pub use gpu::Gpu;
+pub use kmd_ioctl::{DeviceInfo, Discovery};
+pub use module::Module;
+pub use pool::run_callback;
+pub use queue::{Command, Keep, Queue, QueueMode};
+pub use schedule::PRINTF_BUFFER_BYTES;
+pub use status::{Failure, Status, Times};
+pub use storage::Storage;
+pub use work::*;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("out of memory")]
+    OutOfMemory,
+    #[error(transparent)]
+    Device(kmd_ioctl::Error),
+}
+
+impl From<kmd_ioctl::Error> for Error {
+    fn from(error: kmd_ioctl::Error) -> Self {
+        match error {
+            kmd_ioctl::Error::OutOfMemory => Self::OutOfMemory,
+            other => Self::Device(other),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Chooses the devices, as `KATYDID_DEVICE` says.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use kmd_ioctl::{Discovery, nouveau, nvidia};
+
+/// A buffer's holders are the bits of a `u64`.
+const MAX_GPUS: u32 = 64;
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// True in a child forked after [`discover`]. It has none of the engine's threads, and shares its
+/// parent's channels, so it must not use either.
+pub fn forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+pub fn discover() -> Discovery {
+    static WATCH_FORKS: Once = Once::new();
+    extern "C" fn in_child() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+    // SAFETY: the handler only stores to an atomic.
+    WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+
+    let choice = std::env::var_os("KATYDID_DEVICE").unwrap_or_default();
+    let mut found = match &*choice.to_string_lossy() {
+        "" | "auto" => {
+            let (mut found, more) = (nouveau::discover(), nvidia::discover());
+            found.devices.extend(more.devices);
+            found.problems.extend(more.problems);
+            found
+        }
+        "nouveau" => nouveau::discover(),
+        "nvidia" => nvidia::discover(),
+        "sim" => simulate(1),
+        other => match other
+            .strip_prefix("sim:")
+            .and_then(|count| count.parse().ok())
+        {
+            Some(count @ 1..=MAX_GPUS) => simulate(count),
+            _ => Discovery {
+                devices: Vec::new(),
+                problems: vec![format!(
+                    "KATYDID_DEVICE is {other:?}: set it to auto, nouveau, nvidia, sim, or sim:N for 1 to {MAX_GPUS} simulated GPUs"
+                )],
+            },
+        },
+    };
+    found.devices.sort_by_key(|device| device.info().pci);
+    found.devices.truncate(MAX_GPUS as usize);
+    found
+}
+
+fn simulate(count: u32) -> Discovery {
+    let mut found = Discovery::default();
+    for index in 0..count {
+        match simulator::open(index) {
+            Ok(device) => found.devices.push(device),
+            Err(error) => found
+                .problems
+                .push(format!("cannot open simulated GPU {index}: {error}")),
+        }
+    }
+    found
+}

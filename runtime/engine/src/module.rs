@@ -1,0 +1,70 @@
+//! A program's code and data on one GPU.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use isa_abi::Program;
+use kmd_ioctl::GpuAddress;
+
+use crate::memory::Block;
+use crate::{Gpu, Result, Scope};
+
+const CODE_ALIGNMENT: usize = 256;
+/// Instruction fetch runs ahead, and must not run off the mapping.
+const PREFETCH_BYTES: usize = 2048;
+
+pub struct Module {
+    pub(crate) program: Arc<Program>,
+    pub(crate) kernels: Vec<LoadedKernel>,
+    pub(crate) code_epoch: u64,
+    /// The data segment, then each kernel's code.
+    block: Block,
+}
+
+pub(crate) struct LoadedKernel {
+    pub code: GpuAddress,
+    /// The longest that one wave of groups has taken, or 0 before the first launch has ended.
+    pub wave_nanoseconds: AtomicU64,
+}
+
+impl Module {
+    pub fn load(_scope: &Arc<Scope>, gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Arc<Self>> {
+        let mut image = program.data.bytes.clone();
+        let mut code_offsets = Vec::new();
+        for kernel in &program.kernels {
+            image.resize(image.len().next_multiple_of(CODE_ALIGNMENT), 0);
+            code_offsets.push(image.len() as u64);
+            image.extend_from_slice(&kernel.code.bytes);
+        }
+        image.resize(image.len() + PREFETCH_BYTES, 0);
+
+        let block = gpu.programs.allocate(image.len() as u64, |_| Ok(()))?;
+        for &offset in &program.data.relocations {
+            let word = &mut image[offset..offset + 8];
+            let address = bytemuck::pod_read_unaligned::<u64>(word).wrapping_add(block.address());
+            word.copy_from_slice(&address.to_le_bytes());
+        }
+        // SAFETY: the block is mapped, at least as long as the image, and ours alone.
+        unsafe {
+            block
+                .cpu()
+                .copy_from_nonoverlapping(image.as_ptr(), image.len())
+        };
+        kmd_ioctl::drain_write_combining();
+
+        let load = |offset| LoadedKernel {
+            code: block.address() + offset,
+            wave_nanoseconds: AtomicU64::new(0),
+        };
+        Ok(Arc::new(Self {
+            kernels: code_offsets.into_iter().map(load).collect(),
+            code_epoch: gpu.code_epoch.fetch_add(1, Ordering::SeqCst) + 1,
+            program,
+            block,
+        }))
+    }
+
+    pub(crate) fn data_segment(&self) -> GpuAddress {
+        self.block.address()
+    }
+}

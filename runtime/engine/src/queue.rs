@@ -1,0 +1,116 @@
+//! Queues. They own no hardware: a queue is only a way of adding edges to the graph.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::dispatch::{Duty, Task};
+use crate::event::Record;
+use crate::graph::{QueueOrder, Role};
+use crate::turn::Node;
+use crate::{Event, Gpu, Result, Scope, Status, Times, Work};
+
+/// Objects that a command keeps alive. They are dropped under the engine's lock, before its status
+/// shows, so their destructors reach the program only through [`crate::run_callback`].
+pub type Keep = SmallVec<[Arc<dyn Any + Send + Sync>; 2]>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct QueueMode {
+    pub in_order: bool,
+    pub profiling: bool,
+}
+
+pub struct Command<'a> {
+    /// What reports and traces call it. A launch is called by its kernel's name instead.
+    pub name: &'static str,
+    pub work: Work,
+    pub waits: &'a [Event],
+    /// Return only once the command has ended.
+    pub blocking: bool,
+    pub keep: Keep,
+}
+
+/// Commands are submitted as they become ready, so there is nothing to flush, and dropping a queue
+/// changes nothing for them.
+pub struct Queue {
+    scope: Arc<Scope>,
+    gpu: Arc<Gpu>,
+    number: u64,
+    is_timed: bool,
+    /// Locked only under the engine's lock.
+    order: Mutex<QueueOrder>,
+}
+
+impl Queue {
+    pub fn new(scope: &Arc<Scope>, gpu: &Arc<Gpu>, mode: QueueMode) -> Self {
+        let number = scope.engine.turn().next_queue();
+        Self {
+            scope: scope.clone(),
+            gpu: gpu.clone(),
+            number,
+            is_timed: mode.profiling || scope.engine.trace.is_some(),
+            order: Mutex::new(QueueOrder::new(number, mode.in_order)),
+        }
+    }
+
+    /// Fails only if a buffer cannot be allocated on the queue's GPU, and then changes nothing.
+    pub fn enqueue(&self, command: Command<'_>) -> Result<Event> {
+        let Command {
+            name,
+            work,
+            waits,
+            blocking,
+            keep,
+        } = command;
+        let times = self.is_timed.then(|| Times {
+            queued: self.gpu.time(),
+            ..Times::default()
+        });
+        for access in work.accesses() {
+            access.storage.address(&self.gpu)?;
+        }
+        let role = match work {
+            Work::Marker => Role::Marker,
+            Work::Barrier => Role::Barrier,
+            _ => Role::Command,
+        };
+        let engine = &self.scope.engine;
+        let record = Record::new(engine, Some(&self.scope), &self.gpu);
+        let task = Box::new(Task::new(Duty::Work(work), keep, times));
+
+        let mut turn = engine.turn();
+        turn.poll();
+        let mut node = Node::new(record.clone(), turn.next_command(name, self.number));
+        node.task = Some(task);
+        let list: SmallVec<[_; 4]> = waits
+            .iter()
+            .map(|event| event.0.node.get().copied())
+            .collect();
+        let list_failed = waits
+            .iter()
+            .any(|event| matches!(event.0.status(), Status::Failed(_)));
+        let id = turn
+            .graph
+            .add_command(node, &mut self.order.lock(), role, &list, list_failed);
+        turn.added(id, waits);
+        if blocking {
+            turn.wait_for(&record);
+        }
+        Ok(Event(record))
+    }
+
+    /// Returns once every command enqueued so far has ended.
+    pub fn finish(&self) {
+        let record = Record::new(&self.scope.engine, Some(&self.scope), &self.gpu);
+        let mut turn = self.scope.engine.turn();
+        let node = Node::new(
+            record.clone(),
+            crate::turn::Label::Finish { queue: self.number },
+        );
+        let id = turn.graph.add_finish(node, &mut self.order.lock());
+        turn.added(id, &[]);
+        turn.wait_for(&record);
+    }
+}

@@ -1,0 +1,123 @@
+//! A buffer's bytes: video memory on each GPU that has used it.
+
+use std::sync::{Arc, OnceLock};
+
+use kmd_ioctl::{Domain, GpuAddress};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use crate::memory::{Block, Pages, Reservation, Residency};
+use crate::schedule::{BoxCopy, Corner, Fill, Transfer};
+use crate::transfer::Direction;
+use crate::{Engine, Gpu, Place, Result, Scope};
+
+pub struct Storage {
+    engine: Arc<Engine>,
+    size: u64,
+    /// By the GPU's index.
+    blocks: SmallVec<[OnceLock<Block>; 1]>,
+    /// `None` in a scope of one GPU, where nothing moves.
+    pub(crate) residency: Option<Mutex<Residency>>,
+    /// The one address that shared storage has on the host and on every GPU.
+    shared_range: Option<Arc<Reservation>>,
+}
+
+impl Storage {
+    pub fn new(scope: &Arc<Scope>, size: u64, initial: Option<&[u8]>) -> Result<Arc<Self>> {
+        let storage = Self::empty(scope, size, None);
+        if let (Some(bytes), Some(gpu)) = (initial, scope.gpus.first()) {
+            let extent = [bytes.len() as u64, 1, 1];
+            let from = Corner::packed(bytes.as_ptr() as u64, extent);
+            let copy = BoxCopy {
+                from,
+                to: Corner::packed(storage.address(gpu)?, extent),
+                extent,
+            };
+            // SAFETY: the host's side is `bytes`, which an upload only reads.
+            unsafe { scope.engine.stream(gpu, Direction::Upload, copy) }?;
+            if let Some(residency) = &storage.residency {
+                residency.lock().record(0..size, gpu.index, true);
+            }
+        }
+        Ok(Arc::new(storage))
+    }
+
+    /// Storage with the same address on every GPU, where the host has ordinary memory of its own.
+    pub fn shared(scope: &Arc<Scope>, size: u64) -> Result<Arc<Self>> {
+        let storage = Self::empty(scope, size, Some(Arc::new(Reservation::new(size, true)?)));
+        scope
+            .gpus
+            .iter()
+            .try_for_each(|gpu| storage.address(gpu).map(drop))?;
+        Ok(Arc::new(storage))
+    }
+
+    fn empty(scope: &Scope, size: u64, shared_range: Option<Arc<Reservation>>) -> Self {
+        Self {
+            engine: scope.engine.clone(),
+            size,
+            blocks: scope
+                .engine
+                .gpus()
+                .iter()
+                .map(|_| OnceLock::new())
+                .collect(),
+            residency: (scope.gpus.len() > 1).then(Mutex::default),
+            shared_range,
+        }
+    }
+
+    /// The host's memory at the address of shared storage, or null for other storage.
+    pub fn host(&self) -> *mut u8 {
+        self.shared_range.as_ref().map_or(0, |range| range.address) as *mut u8
+    }
+
+    /// Allocates on the first call for each GPU.
+    pub fn address(&self, gpu: &Gpu) -> Result<GpuAddress> {
+        let slot = &self.blocks[gpu.index];
+        if let Some(block) = slot.get() {
+            return Ok(block.address());
+        }
+        let clear = |pages: &Arc<Pages>| {
+            if gpu.info().clears_memory {
+                return Ok(());
+            }
+            let fill = Fill {
+                to: pages.range.address,
+                bytes: pages.range.bytes,
+                pattern: [0][..].into(),
+            };
+            self.engine
+                .submit(&self.engine.gpus()[gpu.index], Transfer::Fill(fill))
+                .outcome()
+        };
+        let block = match &self.shared_range {
+            Some(range) => {
+                let pages = Arc::new(Pages::at(&*gpu.device, Domain::Video, range.clone())?);
+                clear(&pages)?;
+                Block::whole(pages)
+            }
+            None => gpu.buffers.allocate(self.size, clear)?,
+        };
+        Ok(slot.get_or_init(|| block).address())
+    }
+
+    /// For a GPU on which [`Self::address`] has succeeded.
+    pub(crate) fn address_on(&self, gpu: usize) -> GpuAddress {
+        self.blocks[gpu]
+            .get()
+            .expect("allocated when the command was enqueued")
+            .address()
+    }
+}
+
+impl Place {
+    pub(crate) fn on(&self, gpu: &Gpu) -> Corner {
+        let address = self.storage.address_on(gpu.index) + self.offset;
+        Corner {
+            address,
+            row_pitch: self.row_pitch,
+            slice_pitch: self.slice_pitch,
+        }
+    }
+}

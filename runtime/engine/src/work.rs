@@ -1,0 +1,173 @@
+//! What commands do. The caller has checked every range against its buffer.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::{Module, Storage};
+
+/// Bytes in a row, rows in a slice, and slices.
+pub type Extent = [u64; 3];
+
+pub enum Work {
+    /// Waits for its list, or without one for all before it.
+    Marker,
+    /// A marker that all later commands of the queue wait for.
+    Barrier,
+    /// An ordinary command that has nothing to do.
+    Nothing,
+    Launch(Launch),
+    Copy {
+        from: Place,
+        to: Place,
+        extent: Extent,
+    },
+    /// The pattern's size is a power of two that divides the span's offset and length.
+    Fill {
+        to: Span,
+        pattern: SmallVec<[u8; 16]>,
+    },
+    Read {
+        from: Place,
+        to: HostPlace,
+        extent: Extent,
+    },
+    Write {
+        from: HostPlace,
+        to: Place,
+        extent: Extent,
+    },
+    Migrate {
+        spans: Vec<Span>,
+        keep_contents: bool,
+    },
+    /// Runs on a thread of the engine's, with no lock held.
+    Host(Box<dyn FnOnce() + Send>),
+}
+
+#[derive(Clone)]
+pub struct Span {
+    pub storage: Arc<Storage>,
+    pub offset: u64,
+    pub len: u64,
+}
+
+/// The corner of a box in a buffer.
+#[derive(Clone)]
+pub struct Place {
+    pub storage: Arc<Storage>,
+    pub offset: u64,
+    pub row_pitch: u64,
+    pub slice_pitch: u64,
+}
+
+/// The corner of a box in the program's memory.
+#[derive(Clone, Copy)]
+pub struct HostPlace(pub(crate) crate::schedule::Corner);
+
+impl HostPlace {
+    /// # Safety
+    /// Until its command ends, the box stays valid for that command's reads or writes, and the
+    /// program makes no access that races with them.
+    pub unsafe fn new(pointer: *mut u8, row_pitch: u64, slice_pitch: u64) -> Self {
+        Self(crate::schedule::Corner {
+            address: pointer as u64,
+            row_pitch,
+            slice_pitch,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct NdRange {
+    pub dims: u32,
+    pub offset: [u64; 3],
+    /// At least 1 in each dimension, and not always a multiple of `local`.
+    pub global: [u64; 3],
+    pub local: [u32; 3],
+}
+
+/// Takes a launch's printf records, and the address of its program's data segment.
+pub type Printer = Box<dyn FnOnce(&[u8], u64) + Send>;
+
+pub struct Launch {
+    pub module: Arc<Module>,
+    pub kernel: usize,
+    pub range: NdRange,
+    /// Constant bank 0 from `isa_abi::ARGUMENTS_OFFSET` on.
+    pub arguments: SmallVec<[u8; 64]>,
+    /// All of a group's local memory, the arguments' included.
+    pub local_bytes: u32,
+    pub buffers: SmallVec<[BufferUse; 3]>,
+    /// Present exactly if the kernel prints.
+    pub printer: Option<Printer>,
+}
+
+#[derive(Clone)]
+pub struct BufferUse {
+    pub span: Span,
+    pub writes: bool,
+}
+
+/// How a command uses a range of a buffer.
+pub(crate) struct Access<'a> {
+    pub storage: &'a Arc<Storage>,
+    pub range: Range<u64>,
+    pub needs_contents: bool,
+    pub writes: bool,
+}
+
+impl Span {
+    fn access(&self, needs_contents: bool, writes: bool) -> Access<'_> {
+        Access {
+            storage: &self.storage,
+            range: self.offset..self.offset + self.len,
+            needs_contents,
+            writes,
+        }
+    }
+}
+
+impl Place {
+    fn access(&self, [bytes, rows, slices]: Extent, writes: bool) -> Access<'_> {
+        let len = slices.saturating_sub(1) * self.slice_pitch
+            + rows.saturating_sub(1) * self.row_pitch
+            + bytes;
+        let has_gaps = len != bytes * rows * slices;
+        Access {
+            storage: &self.storage,
+            range: self.offset..self.offset + len,
+            needs_contents: !writes || has_gaps,
+            writes,
+        }
+    }
+}
+
+impl Work {
+    pub(crate) fn accesses(&self) -> SmallVec<[Access<'_>; 4]> {
+        match self {
+            Self::Marker | Self::Barrier | Self::Nothing | Self::Host(_) => SmallVec::new(),
+            Self::Launch(launch) => launch
+                .buffers
+                .iter()
+                .map(|used| used.span.access(true, used.writes))
+                .collect(),
+            Self::Copy { from, to, extent } => {
+                [from.access(*extent, false), to.access(*extent, true)]
+                    .into_iter()
+                    .collect()
+            }
+            Self::Fill { to, .. } => [to.access(false, true)].into_iter().collect(),
+            Self::Read { from, extent, .. } => [from.access(*extent, false)].into_iter().collect(),
+            Self::Write { to, extent, .. } => [to.access(*extent, true)].into_iter().collect(),
+            Self::Migrate {
+                spans,
+                keep_contents,
+            } => spans
+                .iter()
+                .map(|span| span.access(*keep_contents, !keep_contents))
+                .collect(),
+        }
+    }
+}
