@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use nix::errno::Errno;
 use smallvec::SmallVec;
 
-use super::file::{DrmFile, address_of, error_of, log_failed_release};
+use super::file::{DrmFile, address_of, error_of, log_failed_release, outlast_memory_pressure};
 use super::syncobj::{OwnedSyncobj, handles, sync_points};
 use super::{nvif, uapi};
 use crate::{Channel, ChannelKind, Error, Job, KERNEL_RANGE_END, Push, Result};
@@ -177,7 +177,9 @@ impl Drop for NouveauChannel {
         }
         for &object in &self.objects {
             let delete = nvif::Header::for_object(nvif::TYPE_DEL, object);
-            log_failed_release(self.file.nvif(delete, format_args!("DEL object={object}")));
+            log_failed_release(outlast_memory_pressure(|| {
+                self.file.nvif(delete, format_args!("DEL object={object}"))
+            }));
         }
         let free = uapi::ChannelFree {
             channel: self.id as i32,
