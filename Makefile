@@ -3,6 +3,7 @@
 # `debug` reuses what `make test` has built.
 PROFILE ?= release
 PROGRAMS ?= 100000
+GUEST_TESTS ?= syncobj events_
 
 BUILD := target/$(PROFILE)
 CARGO_BUILD := cargo build --locked $(if $(filter release,$(PROFILE)),--release)
@@ -12,9 +13,9 @@ export KATYDID_ORACLES
 BUILD_PACKAGES := gcc libc6-dev clang-15 llvm-spirv-15 libclc-15 ocl-icd-opencl-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libdrm-dev spirv-tools
 BUNDLE_PACKAGES := $(BUILD_PACKAGES) binutils jq patchelf xz-utils
-SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' scripts)
+SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' scripts) scripts/drm-guest-init
 
-.PHONY: build demo deps test test-long lint bundle clean
+.PHONY: build demo deps test test-long test-drm-guest lint bundle clean
 .NOTPARALLEL:
 
 build:
@@ -27,7 +28,7 @@ demo:
 	$(CC) -O2 -Wall -Wextra examples/user_event.c -lOpenCL -o $(BUILD)/user_event
 	$(BUILD)/katydid run -- $(BUILD)/user_event
 
-deps: $(KATYDID_ORACLES)/nvdisasm
+deps: $(KATYDID_ORACLES)/nvdisasm target/kernel-headers/nouveau_drm.h
 	@scripts/install-packages $(TEST_PACKAGES)
 
 test: deps
@@ -36,6 +37,10 @@ test: deps
 # On the GPU if there is one, and on the simulator if not.
 test-long: build
 	KATYDID_PROGRAMS=$(PROGRAMS) $(BUILD)/katydid selftest --verbose random_programs
+
+# The simulator runs the jobs, and a real kernel in an emulated guest keeps the syncobjs.
+test-drm-guest: build target/drm-guest/initramfs
+	scripts/drm-guest-run target/drm-guest $(BUILD)/katydid-selftest $(GUEST_TESTS)
 
 lint:
 	@scripts/install-packages $(TEST_PACKAGES) shellcheck
@@ -56,3 +61,11 @@ target/bundle/front-end.tar.xz: scripts/pack-front-end
 
 $(CURDIR)/target/oracles/bin/nvdisasm:
 	scripts/install-oracles target/oracles
+
+target/kernel-headers/nouveau_drm.h:
+	@scripts/install-packages $(TEST_PACKAGES)
+	scripts/install-kernel-headers $(@D)
+
+target/drm-guest/initramfs: scripts/drm-guest-build scripts/drm-guest-init
+	@scripts/install-packages kmod xz-utils
+	scripts/drm-guest-build $(@D)

@@ -46,7 +46,7 @@ macro_rules! structures {
 
         /// Fields whose names start with `_` are padding that C leaves unnamed.
         #[cfg(test)]
-        pub(super) fn layouts() -> Vec<(String, u64)> {
+        fn layouts() -> Vec<(String, u64)> {
             let mut facts = Vec::new();
             $(
                 let c_type = concat!("struct ", stringify!($c_name));
@@ -83,7 +83,7 @@ macro_rules! requests {
         }
 
         #[cfg(test)]
-        pub(super) fn request_codes() -> Vec<(String, u64)> {
+        fn request_codes() -> Vec<(String, u64)> {
             vec![$((concat!($prefix, stringify!($name)).into(), $name.code.into())),*]
         }
     };
@@ -94,7 +94,7 @@ macro_rules! constants {
         $($(pub const $name: $type = $value;)*)*
 
         #[cfg(test)]
-        pub(super) fn constant_values() -> Vec<(String, u64)> {
+        fn constant_values() -> Vec<(String, u64)> {
             vec![$($((concat!($prefix, stringify!($name)).into(), $name.into())),*),*]
         }
     };
@@ -105,7 +105,6 @@ structures! {
         version_major: i32, version_minor: i32, version_patchlevel: i32, _pad: u32,
         name_len: u64, name: u64, date_len: u64, date: u64, desc_len: u64, desc: u64,
     }
-    GetCap = drm_get_cap { capability: u64, value: u64 }
     GemClose = drm_gem_close { handle: u32, pad: u32 }
     PrimeHandle = drm_prime_handle { handle: u32, flags: u32, fd: i32 }
     CreateDumb = drm_mode_create_dumb {
@@ -158,7 +157,6 @@ structures! {
 requests! {
     "DRM_IOCTL_" VERSION: Version = READ_WRITE, b'd', 0x00;
     "DRM_IOCTL_" GEM_CLOSE: GemClose = WRITE, b'd', 0x09;
-    "DRM_IOCTL_" GET_CAP: GetCap = READ_WRITE, b'd', 0x0c;
     "DRM_IOCTL_" PRIME_HANDLE_TO_FD: PrimeHandle = READ_WRITE, b'd', 0x2d;
     "DRM_IOCTL_" MODE_CREATE_DUMB: CreateDumb = READ_WRITE, b'd', 0xb2;
     "DRM_IOCTL_" SYNCOBJ_CREATE: SyncobjCreate = READ_WRITE, b'd', 0xbf;
@@ -184,7 +182,6 @@ requests! {
 
 constants! {
     "DRM_" {
-        CAP_SYNCOBJ: u64 = 0x13;
         SYNCOBJ_CREATE_SIGNALED: u32 = 1;
         SYNCOBJ_HANDLE_TO_FD_FLAGS_EXPORT_SYNC_FILE: u32 = 1;
         SYNCOBJ_FD_TO_HANDLE_FLAGS_IMPORT_SYNC_FILE: u32 = 1;
@@ -230,3 +227,42 @@ pub const CHIPSET_GH100: u64 = 0x180;
 pub const PCI_VENDOR_NVIDIA: u32 = 0x10de;
 /// The longest push that EXEC takes.
 pub const MAX_PUSH_BYTES: u32 = 0x7f_ffff;
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn declarations_agree_with_the_kernels_headers() {
+        let headers = Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/kernel-headers");
+        assert!(
+            headers.exists(),
+            "the kernel's headers are missing; `make deps` fetches them"
+        );
+        let mut source = String::from("#include <stddef.h>\n#define __user\n");
+        for header in ["nouveau_drm", "vgem_drm", "dma-buf", "sync_file"] {
+            source += &format!("#include <{header}.h>\n");
+        }
+        for (expression, ours) in [layouts(), request_codes(), constant_values()].concat() {
+            source += &format!(
+                "_Static_assert({expression} == {ours}u, \"{expression} is not {ours}\");\n"
+            );
+        }
+        let file = tempfile::NamedTempFile::with_suffix(".c").unwrap();
+        std::fs::write(&file, source).unwrap();
+        let compiler = Command::new("cc")
+            .args(["-fsyntax-only", "-I"])
+            .arg(headers)
+            .arg(file.path())
+            .output();
+        let compiler = compiler.expect("cc is installed");
+        assert!(
+            compiler.status.success(),
+            "{}",
+            String::from_utf8_lossy(&compiler.stderr)
+        );
+    }
+}
