@@ -11,9 +11,15 @@ impl Selector<'_> {
     pub(super) fn float(&mut self, inst: &ir::Inst) -> Option<()> {
         let result = *inst.results.first()?;
         let (from, to) = (self.ir.ty(inst.args[0]), self.ir.ty(result));
+        // `F2FP` takes no modifiers.
+        let packs = (from, to) == (Type::F32, Type::F16);
         let mut srcs = [Src::default(); 3];
         for (src, &arg) in srcs.iter_mut().zip(&inst.args) {
-            *src = self.float_src(arg);
+            *src = if packs {
+                self.src(arg)
+            } else {
+                self.float_src(arg)
+            };
         }
         let words = match inst.op {
             ir::Op::FNeg | ir::Op::FAbs => self.change_sign(inst),

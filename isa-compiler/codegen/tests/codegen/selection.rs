@@ -1,0 +1,149 @@
+//! Idioms become the few instructions that the chip has for them.
+
+use crate::harness::{checked, compile, interpret, simulate};
+use crate::kernels::{assert_counts, find, kernel, lines, run};
+
+/// Leaves four more words, `a` to `d`, and stores `result` after `body`.
+fn with_words(body: &str) -> String {
+    format!(
+        "wide_offset:i64 = mulwide.unsigned id, 16:i32
+        row:global = ptradd buffer, wide_offset
+        far:global = ptradd row, 4096:i64
+        a:i32, b:i32, c:i32, d:i32 = load.align16.readonly far
+        {body}
+        store.align4 own, result
+        return"
+    )
+}
+
+#[test]
+fn a_wide_load_takes_its_offset_and_is_read_only() {
+    let code = run(&with_words("result:i32 = xor a, d"));
+    assert_counts(
+        &code,
+        &[
+            ("LDG.E.128.CONSTANT", 1),
+            ("+0x1000]", 1),
+            ("IMAD.WIDE", 2),
+            ("IADD3.X", 0),
+        ],
+    );
+}
+
+#[test]
+fn a_majority_is_one_instruction() {
+    let code = run(&with_words(
+        "ab:i32 = and a, b
+        ac:i32 = and a, c
+        bc:i32 = and b, c
+        two:i32 = xor ab, ac
+        result:i32 = xor two, bc",
+    ));
+    assert_counts(&code, &[("LOP3", 1)]);
+}
+
+#[test]
+fn sums_take_in_sums_and_rotations() {
+    let code = run(&with_words(
+        "two:i32 = add a, b
+        three:i32 = sub two, c
+        rotated:i32 = funnelleft three, three, 7:i32
+        result:i32 = add rotated, d",
+    ));
+    assert_counts(&code, &[("IADD3", 1), ("LEA.HI", 1), ("SHF", 0)]);
+}
+
+#[test]
+fn comparisons_join_their_predicates() {
+    let code = run(&with_words(
+        "less:i1 = icmp.lt.signed a, b
+        more:i1 = icmp.gt.unsigned c, d
+        not_more:i1 = xor more, 1:i1
+        both:i1 = and less, not_more
+        result:i32 = select both, a, d",
+    ));
+    assert_counts(&code, &[("ISETP", 2), ("PLOP3", 0)]);
+}
+
+#[test]
+fn signs_are_modifiers() {
+    let code = run(&with_words(
+        "x:f32 = inttofloat.signed.nearesteven a
+        y:f32 = inttofloat.signed.nearesteven b
+        size:f32 = fabs x
+        minus:f32 = fneg y
+        sum:f32 = fma size, 0.5:f32, minus
+        result:i32 = bitcast sum",
+    ));
+    assert_counts(&code, &[("FFMA", 1), ("LOP3", 0)]);
+}
+
+#[test]
+fn independent_loads_start_before_the_first_is_used() {
+    let loads = lines(8, |n| {
+        format!(
+            "p{n}:global = ptradd own, {}:i64\nv{n}:i32 = load.align4 p{n}\nx{}:i32 = mul x{n}, v{n}",
+            4096 + 512 * n,
+            n + 1
+        )
+    });
+    let code = run(&format!(
+        "x0:i32 = max.unsigned input, 3:i32\n{loads} store.align4 own, x8\nreturn"
+    ));
+    assert!(find(&code, "LDG").last() < find(&code, "VIMNMX").first());
+    assert!(code.registers <= 32);
+}
+
+#[test]
+fn approximations_are_close_to_the_interpreter() {
+    let functions = ["rcp", "rsqrt", "sqrt", "exp2", "log2", "sin", "cos", "tanh"];
+    let sums = lines(functions.len(), |n| {
+        format!(
+            "y{n}:f32 = approx.{} x\ns{}:f32 = fma s{n}, 1.25:f32, y{n}",
+            functions[n],
+            n + 1
+        )
+    });
+    let module = kernel(&format!(
+        "number:f32 = inttofloat.unsigned.nearesteven id
+        x:f32 = fma number, 0.01:f32, 0.5:f32
+        double:f64 = floatconvert.nearesteven x
+        inverse:f64 = approx.rcp double
+        root:f64 = approx.rsqrt inverse
+        s0:f32 = floatconvert.nearesteven root
+        {sums} store.align4 own, s8
+        return"
+    ));
+    let floats = |bytes: Vec<u8>| {
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .take(80)
+            .map(|&word| f32::from_le_bytes(word))
+            .collect()
+    };
+    let expected: Vec<f32> = floats(interpret(&module));
+    let actual: Vec<f32> =
+        floats(simulate(&compile(&module, &checked()), 0).expect("the kernel runs"));
+    for (actual, expected) in actual.into_iter().zip(expected) {
+        assert!(
+            (actual - expected).abs() < 2e-3,
+            "{actual} is far from {expected}"
+        );
+    }
+}
+
+#[test]
+fn floats_are_added_atomically() {
+    let code = run("store.align4 own, 1.5:f32
+        unused:f32 = atomic.fadd.relaxed.device own, 2.0:f32
+        old:f32 = atomic.fadd.acquire.device own, 4.0:f32
+        far:global = ptradd own, 4096:i64
+        store.align4 far, old
+        return");
+    assert_counts(
+        &code,
+        &[("REDG", 1), ("ATOMG", 1), ("CCTL.IVALL", 1), ("MEMBAR", 0)],
+    );
+}
