@@ -1,0 +1,227 @@
+//! OpenCL C to SPIR-V, by clang piped into llvm-spirv.
+//!
+//! Both run in processes of their own, so neither LLVM nor its crashes reach the program. Their
+//! input and output are files in memory: no pipe of ours can fill up or raise SIGPIPE.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, Write};
+use std::path::{Component, Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
+
+use super::{Failed, Log, Options, Toolchain, Unit, features};
+
+/// What the translator may use; the compiler reads them all.
+const SPIRV_EXTENSIONS: [&str; 5] = [
+    "SPV_KHR_bit_instructions",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_linkonce_odr",
+    "SPV_KHR_no_integer_wrap_decoration",
+    "SPV_KHR_subgroup_rotate",
+];
+
+/// A source that `#include` finds by `name`.
+pub struct Header<'a> {
+    pub name: &'a Path,
+    pub text: &'a [u8],
+}
+
+/// Joins a program's strings. Each may be a whole file, with a byte-order mark, and have been
+/// measured with its terminator.
+pub fn join_sources<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let mut source = Vec::new();
+    for string in strings {
+        let mut string = string.strip_prefix("\u{feff}".as_bytes()).unwrap_or(string);
+        while let [text @ .., 0] = string {
+            string = text;
+        }
+        source.extend_from_slice(string);
+    }
+    source
+}
+
+pub fn translate(
+    home: &Path,
+    source: &[u8],
+    headers: &[Header],
+    options: &Options,
+    log: &mut Log,
+) -> Result<Unit, Failed> {
+    let toolchain = Toolchain::find(home).map_err(|advice| log.error(advice))?;
+    let outcome = run(&toolchain, source, headers, options).map_err(|error| log.error(error))?;
+    Ok(Unit {
+        rules: options.rules_for_source(),
+        constants: Vec::new(),
+        spirv: outcome.judge(log)?,
+    })
+}
+
+struct Ended {
+    /// Lost if the program ignores SIGCHLD or reaps every child itself.
+    status: Option<ExitStatus>,
+    messages: String,
+}
+
+struct Outcome {
+    clang: Ended,
+    translator: Ended,
+    spirv: Vec<u8>,
+}
+
+impl Outcome {
+    fn judge(self, log: &mut Log) -> Result<Vec<u8>, Failed> {
+        let failure = |tool: &Ended| tool.status.filter(|status| !status.success());
+        log.add(&self.clang.messages);
+        if !self.spirv.is_empty() && failure(&self.clang).or(failure(&self.translator)).is_none() {
+            return Ok(self.spirv);
+        }
+        if self.clang.messages.contains("error: ") {
+            return Err(Failed);
+        }
+        log.add(&self.translator.messages);
+        Err(match (failure(&self.clang), failure(&self.translator)) {
+            (Some(status), _) => log.error(format!("clang failed ({status})")),
+            (_, Some(status)) => log.error(format!("llvm-spirv failed ({status})")),
+            _ => log.error("clang and llvm-spirv gave no output"),
+        })
+    }
+}
+
+fn run(
+    toolchain: &Toolchain,
+    source: &[u8],
+    headers: &[Header],
+    options: &Options,
+) -> io::Result<Outcome> {
+    let mut clang = clang_command(toolchain, options);
+    let header_folder = (!headers.is_empty()).then(tempfile::tempdir).transpose()?;
+    if let Some(folder) = &header_folder {
+        clang.arg("-I").arg(write_headers(folder.path(), headers)?);
+    }
+    let mut input = memory_file()?;
+    input.write_all(source)?;
+    input.rewind()?;
+    let (bitcode_in, bitcode_out) = io::pipe()?;
+    let output = memory_file()?;
+
+    clang.args(&options.for_clang).args(["-", "-o", "-"]);
+    clang.stdin(input).stdout(bitcode_out);
+    let mut translator = translator_command(toolchain);
+    translator.stdin(bitcode_in).stdout(output.try_clone()?);
+
+    let clang = Running::start(clang)?;
+    let translator = Running::start(translator);
+    let clang = clang.end();
+    let translator = translator?.end()?;
+    Ok(Outcome {
+        clang: clang?,
+        translator,
+        spirv: contents(output)?,
+    })
+}
+
+/// The program's environment is kept out: its preloads and library paths are not meant for LLVM.
+fn command(toolchain: &Toolchain, program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear();
+    command.envs((toolchain.libraries.iter()).map(|folder| ("LD_LIBRARY_PATH", folder)));
+    command
+}
+
+fn clang_command(toolchain: &Toolchain, options: &Options) -> Command {
+    let mut clang = command(toolchain, &toolchain.clang);
+    clang.args(["-cc1", "-triple", "spir64", "-emit-llvm-bc", "-x", "cl"]);
+    if toolchain.version == 15 {
+        clang.arg("-no-opaque-pointers");
+    }
+    // Unoptimised like -O0, but with lifetime markers, and functions that may be inlined.
+    clang.args(["-O1", "-disable-llvm-passes"]);
+    // Else an `inline` function has no body to call.
+    clang.arg("-fgnu89-inline");
+    clang.args(["-cl-kernel-arg-info", "-ferror-limit", "50"]);
+    clang.args(["-finclude-default-header", "-fdeclare-opencl-builtins"]);
+    clang.arg("-internal-isystem").arg(&toolchain.headers);
+
+    let (major, minor) = options.standard();
+    clang.arg(format!("-cl-std=CL{major}.{minor}"));
+    // With __SPIR__, clang's header claims every feature that it knows.
+    clang.args(["-U__SPIR__", "-D__OPENCL_VERSION__=300"]);
+
+    let mut macros: Vec<_> = (features::LANGUAGE_EXTENSIONS.iter())
+        .map(|(name, _)| *name)
+        .collect();
+    if major >= 3 {
+        macros.extend(features::LANGUAGE_FEATURES);
+    }
+    clang.arg(format!("-cl-ext=-all,+{}", macros.join(",+")));
+    clang.args(macros.iter().map(|name| format!("-D{name}=1")));
+    clang
+}
+
+fn translator_command(toolchain: &Toolchain) -> Command {
+    let mut translator = command(toolchain, &toolchain.translator);
+    // Without mem2reg, a sampler passed on to a function aborts the translator.
+    translator.arg("--spirv-mem2reg");
+    translator.arg("--preserve-ocl-kernel-arg-type-metadata-through-string");
+    translator.arg(format!("--spirv-ext=+{}", SPIRV_EXTENSIONS.join(",+")));
+    translator.args(["-", "-o", "-"]);
+    translator
+}
+
+/// Returns the folder to search, deep enough in `root` that no `..` in a name leaves `root`.
+fn write_headers(root: &Path, headers: &[Header]) -> io::Result<PathBuf> {
+    let climbs = |header: &Header| {
+        let parts = header.name.components();
+        parts.filter(|part| *part == Component::ParentDir).count()
+    };
+    let mut folder = root.to_owned();
+    folder.extend((0..headers.iter().map(climbs).max().unwrap_or(0)).map(|_| "headers"));
+    fs::create_dir_all(&folder)?;
+    // Of two headers with one name, the first counts.
+    for header in headers.iter().rev() {
+        if header.name.is_absolute() {
+            let name = header.name.display();
+            return Err(io::Error::other(format!("header name {name} is absolute")));
+        }
+        let file = folder.join(header.name);
+        fs::create_dir_all(file.parent().unwrap_or(&folder))?;
+        fs::write(file, header.text)?;
+    }
+    Ok(folder)
+}
+
+struct Running {
+    child: Child,
+    messages: File,
+}
+
+impl Running {
+    /// Consumes `command`, which closes our copies of its pipe ends.
+    fn start(mut command: Command) -> io::Result<Self> {
+        let messages = memory_file()?;
+        let child = (command.stderr(messages.try_clone()?).spawn()).map_err(|error| {
+            let program = command.get_program().display();
+            io::Error::other(format!("cannot run {program}: {error}"))
+        })?;
+        Ok(Self { child, messages })
+    }
+
+    fn end(mut self) -> io::Result<Ended> {
+        // Even a wait that loses the status lasts until the child has gone.
+        let status = self.child.wait().ok();
+        let messages = String::from_utf8_lossy(&contents(self.messages)?).into_owned();
+        Ok(Ended { status, messages })
+    }
+}
+
+fn memory_file() -> io::Result<File> {
+    Ok(memfd_create(c"katydid", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+fn contents(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

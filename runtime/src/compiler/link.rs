@@ -1,0 +1,78 @@
+//! SPIR-V units to machine code.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::{fs, thread};
+
+use isa_abi::Program;
+use isa_compiler::{Error, Module};
+
+use super::switches::Switches;
+use super::{Binary, Failed, Log, Rules, Toolchain, Unit};
+
+/// The caller's own stack may be tiny.
+const STACK_BYTES: usize = 256 << 20;
+
+/// `home` is the folder of `libkatydid.so`.
+pub fn link(home: &Path, binary: &Binary, log: &mut Log) -> Result<Program, Failed> {
+    let switches = Switches::from_environment().map_err(|advice| log.error(advice))?;
+    let outcome = thread::scope(|scope| {
+        thread::Builder::new()
+            .name("katydid-build".into())
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, || compile(home, binary, &switches))
+            .map(|compiler| compiler.join())
+    });
+    match outcome {
+        Ok(Ok(Ok(program))) => Ok(program),
+        Ok(Ok(Err(error))) => {
+            log.add(&error.to_string());
+            Err(Failed)
+        }
+        Ok(Err(panic)) => {
+            let message = (panic.downcast_ref::<String>().map(String::as_str))
+                .or(panic.downcast_ref::<&str>().copied())
+                .unwrap_or_default();
+            Err(log.error(format!("internal compiler error: {message}")))
+        }
+        Err(error) => Err(log.error(format!("cannot start the compiler: {error}"))),
+    }
+}
+
+fn compile(home: &Path, binary: &Binary, switches: &Switches) -> Result<Program, Error> {
+    let modules: Vec<Module> = binary.units.iter().map(read).collect::<Result<_, _>>()?;
+    let rules = binary.rules();
+    let mut debug = switches.debug_options();
+    debug.no_optimization |= rules.contains(Rules::OPT_DISABLE);
+    let options = isa_compiler::Options {
+        library: Some(&|| math_library(home)),
+        math: rules.math(),
+        uniform_groups: rules.contains(Rules::UNIFORM_GROUPS),
+        debug,
+    };
+    isa_compiler::compile(&Vec::from_iter(&modules), &options)
+}
+
+fn read(unit: &Unit) -> Result<Module, Error> {
+    let mut module = Module::parse(&unit.spirv)?;
+    for (id, value) in &unit.constants {
+        if module.specialization_size(*id) != Some(value.len()) {
+            let cause = format!("no specialisation constant {id} of {} bytes", value.len());
+            return Err(Error::Malformed(cause));
+        }
+        module.specialize(*id, value);
+    }
+    Ok(module)
+}
+
+fn math_library(home: &Path) -> Result<Module, String> {
+    static LIBRARY: OnceLock<Module> = OnceLock::new();
+    if let Some(library) = LIBRARY.get() {
+        return Ok(library.clone());
+    }
+    let file = Toolchain::find_math_library(home)?;
+    let blame = |error: &dyn std::fmt::Display| format!("{}: {error}", file.display());
+    let bytes = fs::read(&file).map_err(|error| blame(&error))?;
+    let library = Module::parse(&bytes).map_err(|error| blame(&error))?;
+    Ok(LIBRARY.get_or_init(|| library).clone())
+}

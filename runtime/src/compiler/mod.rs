@@ -1,0 +1,39 @@
+//! From OpenCL C or SPIR-V to kernels: clang makes a [`Unit`] of each source, and [`link`] makes
+//! machine code of units.
+
+mod binary;
+mod clang;
+pub(crate) mod features;
+mod link;
+mod options;
+mod switches;
+mod toolchain;
+mod words;
+
+pub use binary::{Binary, BinaryKind, Unit};
+pub use clang::{Header, join_sources, translate};
+pub use link::link;
+pub use options::{Options, Rules, Stage};
+pub use toolchain::Toolchain;
+
+/// A step failed, and has said why in the build log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failed;
+
+/// What a build tells its user.
+#[derive(Clone, Debug, Default)]
+pub struct Log(pub String);
+
+impl Log {
+    pub fn add(&mut self, text: &str) {
+        self.0.push_str(text);
+        if !text.is_empty() && !text.ends_with('\n') {
+            self.0.push('\n');
+        }
+    }
+
+    pub fn error(&mut self, cause: impl std::fmt::Display) -> Failed {
+        self.add(&format!("error: {cause}"));
+        Failed
+    }
+}
