@@ -1,0 +1,164 @@
+//! What all `clEnqueue*` calls share, and the commands that only order others.
+
+use katydid_engine::{self as engine, Failure, Keep, Status, Work};
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use super::arguments::{FromC, Handle, Handles, Out};
+use crate::core::{Event, Memory, Queue, error_code, status_code};
+use crate::object::Ref;
+use crate::{Result, ensure};
+
+/// A command's wait list, and the place for its own event.
+pub struct Events {
+    waits: Handles<Event>,
+    own: Out<cl_event>,
+}
+
+impl FromC<(cl_uint, *const cl_event, *mut cl_event)> for Events {
+    unsafe fn from_c((count, list, own): (cl_uint, *const cl_event, *mut cl_event)) -> Self {
+        // SAFETY: the caller's promise covers both parts.
+        let (waits, own) = unsafe { (Handles::from_c((count, list)), Out::from_c(own)) };
+        Self { waits, own }
+    }
+}
+
+/// A command that is being put together.
+pub struct Command {
+    pub queue: Ref<Queue>,
+    pub keep: Keep,
+    waits: SmallVec<[engine::Event; 4]>,
+    own_event: Option<Out<cl_event>>,
+    blocking: bool,
+}
+
+impl Command {
+    pub fn new(queue: Handle<Queue>, events: Events) -> Result<Self> {
+        let mut command = Self::without_events(queue)?;
+        for event in events
+            .waits
+            .optional()
+            .or(Err(CL_INVALID_EVENT_WAIT_LIST))?
+        {
+            command.wait_for(&event.get().or(Err(CL_INVALID_EVENT_WAIT_LIST))?)?;
+        }
+        command.own_event = Some(events.own).filter(Out::is_wanted);
+        Ok(command)
+    }
+
+    fn without_events(queue: Handle<Queue>) -> Result<Self> {
+        Ok(Self {
+            queue: queue.get()?,
+            keep: Keep::new(),
+            waits: SmallVec::new(),
+            own_event: None,
+            blocking: false,
+        })
+    }
+
+    fn wait_for(&mut self, event: &Ref<Event>) -> Result<()> {
+        ensure(*event.context() == self.queue.context, CL_INVALID_CONTEXT)?;
+        self.waits.push(event.inner.clone());
+        Ok(())
+    }
+
+    pub fn blocking(self, blocking: bool) -> Self {
+        Self { blocking, ..self }
+    }
+
+    /// A memory object that the command uses, and so keeps alive.
+    pub fn memory(&mut self, memory: Handle<Memory>) -> Result<Ref<Memory>> {
+        let memory = memory.get()?;
+        ensure(memory.context == self.queue.context, CL_INVALID_CONTEXT)?;
+        self.keep.push(memory.clone());
+        Ok(memory)
+    }
+
+    pub fn buffer(&mut self, buffer: Handle<Memory>) -> Result<Ref<Memory>> {
+        let buffer = self.memory(buffer)?;
+        ensure(buffer.image.is_none(), CL_INVALID_MEM_OBJECT)?;
+        Ok(buffer)
+    }
+
+    pub fn enqueue(self, command_type: cl_command_type, work: Work) -> Result<()> {
+        self.enqueue_with_event(command_type, work).map(drop)
+    }
+
+    pub fn enqueue_with_event(
+        self,
+        command_type: cl_command_type,
+        work: Work,
+    ) -> Result<engine::Event> {
+        let command = engine::Command {
+            name: name_of(command_type),
+            work,
+            waits: &self.waits,
+            blocking: self.blocking,
+            keep: self.keep,
+        };
+        let event = self.queue.commands.enqueue(command).map_err(error_code)?;
+        if self.blocking {
+            match event.status() {
+                Status::Failed(Failure::User(_)) => {
+                    return Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+                }
+                status @ Status::Failed(_) => return Err(status_code(status)),
+                _ => {}
+            }
+        }
+        if let Some(place) = self.own_event {
+            place.write(Event::of_command(self.queue, command_type, event.clone()).hand_over());
+        }
+        Ok(event)
+    }
+}
+
+/// For stall reports and traces.
+fn name_of(command_type: cl_command_type) -> &'static str {
+    match command_type {
+        CL_COMMAND_NDRANGE_KERNEL | CL_COMMAND_TASK => "kernel",
+        CL_COMMAND_READ_BUFFER | CL_COMMAND_READ_BUFFER_RECT | CL_COMMAND_READ_IMAGE => "read",
+        CL_COMMAND_WRITE_BUFFER | CL_COMMAND_WRITE_BUFFER_RECT | CL_COMMAND_WRITE_IMAGE => "write",
+        CL_COMMAND_COPY_BUFFER
+        | CL_COMMAND_COPY_BUFFER_RECT
+        | CL_COMMAND_COPY_IMAGE
+        | CL_COMMAND_COPY_IMAGE_TO_BUFFER
+        | CL_COMMAND_COPY_BUFFER_TO_IMAGE
+        | CL_COMMAND_SVM_MEMCPY => "copy",
+        CL_COMMAND_FILL_BUFFER | CL_COMMAND_FILL_IMAGE | CL_COMMAND_SVM_MEMFILL => "fill",
+        CL_COMMAND_MAP_BUFFER | CL_COMMAND_MAP_IMAGE | CL_COMMAND_SVM_MAP => "map",
+        CL_COMMAND_UNMAP_MEM_OBJECT | CL_COMMAND_SVM_UNMAP => "unmap",
+        CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM => "migrate",
+        CL_COMMAND_SVM_FREE => "free",
+        CL_COMMAND_MARKER => "marker",
+        CL_COMMAND_BARRIER => "barrier",
+        _ => "command",
+    }
+}
+
+pub fn marker(queue: Handle<Queue>, events: Events) -> Result<()> {
+    Command::new(queue, events)?.enqueue(CL_COMMAND_MARKER, Work::Marker)
+}
+
+pub fn barrier(queue: Handle<Queue>, events: Events) -> Result<()> {
+    Command::new(queue, events)?.enqueue(CL_COMMAND_BARRIER, Work::Barrier)
+}
+
+pub fn marker_after_all(queue: Handle<Queue>, event: Out<cl_event>) -> Result<()> {
+    let mut command = Command::without_events(queue)?;
+    ensure(event.is_wanted(), CL_INVALID_VALUE)?;
+    command.own_event = Some(event);
+    command.enqueue(CL_COMMAND_MARKER, Work::Marker)
+}
+
+pub fn barrier_after_all(queue: Handle<Queue>) -> Result<()> {
+    Command::without_events(queue)?.enqueue(CL_COMMAND_BARRIER, Work::Barrier)
+}
+
+pub fn wait_for_events(queue: Handle<Queue>, events: Handles<Event>) -> Result<()> {
+    let mut command = Command::without_events(queue)?;
+    for event in events.required()? {
+        command.wait_for(&event.get()?)?;
+    }
+    command.enqueue(CL_COMMAND_BARRIER, Work::Barrier)
+}
