@@ -3,11 +3,13 @@
 pub mod collectives;
 pub mod elementary;
 pub mod float;
+pub mod gamma;
 pub mod geometry;
 pub mod image;
 pub mod integer;
 pub mod memory;
 pub mod printf;
+pub mod remainder;
 mod shorthand;
 pub mod work_item;
 

@@ -45,7 +45,8 @@ impl Translator<'_, '_> {
                 let to = self.result_lane(operation, Integer)?;
                 let convert =
                     IrOp::FloatToInt(sign_if(op == Op::ConvertFToS), round_or(Round::Zero)?);
-                let saturates = saturates();
+                // The library indexes tables with what it converts, even when that is NaN.
+                let saturates = saturates() || self.is_in_library();
                 self.lanewise(operation, &[Float], |b, x| {
                     let converted = b.typed(convert, to, x);
                     if !saturates {

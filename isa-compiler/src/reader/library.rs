@@ -6,7 +6,7 @@ use spirv::OpenclStd100Op as Std;
 use super::translator::Class::{self, Float, Integer, Pointer};
 use super::translator::{Operation, Translator, one};
 use super::{Reader, Symbol, Unit};
-use crate::builtins::{Shorthand, elementary, float, memory};
+use crate::builtins::{Shorthand, elementary, float, gamma, memory, remainder};
 use crate::error::{Result, malformed, rejected, unsupported};
 use crate::module::Id;
 
@@ -164,11 +164,13 @@ impl Translator<'_, '_> {
             return Ok(self.convert_floats(&results, Scalar::F16));
         }
         let function = elementary::substitute(function, ty, is_relaxed);
-        if let Some(results) = by_lane
-            .iter()
-            .map(|x| elementary::function(b, function, x))
-            .collect()
-        {
+        let own = by_lane.iter().map(|x| match function {
+            Std::tgamma => Some(one(gamma::gamma(b, x[0]))),
+            _ => {
+                remainder::function(b, function, x).or_else(|| elementary::function(b, function, x))
+            }
+        });
+        if let Some(results) = own.collect() {
             return Ok(results);
         }
         let operands: Vec<Scalar> = by_lane[0].iter().map(|&operand| b.ty(operand)).collect();
