@@ -22,20 +22,44 @@ pub const API_EXTENSIONS: &[Versioned] = &[
 pub const LANGUAGE_EXTENSIONS: &[Versioned] = &[
     ("cl_khr_3d_image_writes", FIRST),
     ("cl_khr_byte_addressable_store", FIRST),
+    ("cl_khr_extended_bit_ops", FIRST),
+    ("cl_khr_fp16", FIRST),
     ("cl_khr_fp64", FIRST),
     ("cl_khr_global_int32_base_atomics", FIRST),
     ("cl_khr_global_int32_extended_atomics", FIRST),
+    ("cl_khr_int64_base_atomics", FIRST),
+    ("cl_khr_int64_extended_atomics", FIRST),
+    ("cl_khr_integer_dot_product", FIRST),
     ("cl_khr_local_int32_base_atomics", FIRST),
     ("cl_khr_local_int32_extended_atomics", FIRST),
+    ("cl_khr_subgroup_ballot", FIRST),
+    ("cl_khr_subgroup_clustered_reduce", FIRST),
+    ("cl_khr_subgroup_extended_types", FIRST),
+    ("cl_khr_subgroup_non_uniform_arithmetic", FIRST),
+    ("cl_khr_subgroup_non_uniform_vote", FIRST),
+    ("cl_khr_subgroup_rotate", FIRST),
+    ("cl_khr_subgroup_shuffle", FIRST),
+    ("cl_khr_subgroup_shuffle_relative", FIRST),
+    ("cl_khr_subgroups", FIRST),
 ];
 
 /// OpenCL C 3.0's feature macros.
 pub const LANGUAGE_FEATURES: &[&str] = &[
     "__opencl_c_3d_image_writes",
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
     "__opencl_c_fp64",
+    "__opencl_c_generic_address_space",
     "__opencl_c_images",
     "__opencl_c_int64",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
+    "__opencl_c_subgroups",
+    "__opencl_c_work_group_collective_functions",
 ];
 
 pub const LANGUAGE_VERSIONS: &[[u32; 3]] = &[[1, 0, 0], [1, 1, 0], [1, 2, 0], [3, 0, 0]];
