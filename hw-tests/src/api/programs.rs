@@ -1,0 +1,230 @@
+//! Programs from binaries and SPIR-V, and by compiling and linking.
+
+use std::ffi::c_void;
+
+use anyhow::{Context as _, Result};
+use opencl_client::sys::*;
+use opencl_client::{Context, Program};
+
+use super::code;
+use crate::clients::{Setup, devices};
+use crate::ladder::{Outcome, Rung};
+use crate::{case, cases};
+
+const ANSWER: &str = "kernel void answer(global int *out) { *out = VALUE; }";
+const CALLER: &str = "int twice(int); kernel void answer(global int *out) { *out = twice(21); }";
+const TWICE: &str = "int twice(int n) { return 2 * n; }";
+/// Never regenerate this file: every release must read it.
+const FORMAT_1: &[u8] = include_bytes!("format-1.bin");
+
+pub fn rung() -> Rung {
+    let mut cases = cases![
+        a_binary_gives_the_program_back,
+        a_binary_of_format_1_still_runs,
+        a_truncated_or_foreign_binary_is_refused,
+        spirv_runs_with_its_specialisation_constant,
+        malformed_spirv_is_refused,
+        objects_and_libraries_link,
+        a_failed_link_names_the_missing_function,
+        headers_are_found_by_their_names,
+        a_program_is_rebuilt_only_without_kernels,
+    ];
+    cases.push(case!(each_device_has_a_build_of_its_own).with_simulated_gpus(2));
+    Rung::new(
+        "programs",
+        "binaries, SPIR-V, and separate compiling and linking",
+        cases,
+    )
+}
+
+fn compiled(setup: &Setup, source: &str) -> Result<Program> {
+    let program = setup.context.source(&[source.as_bytes()])?;
+    program.compile("", &[])?;
+    Ok(program)
+}
+
+fn linked(setup: &Setup, inputs: &[&Program], options: &str) -> Result<Program> {
+    let (program, outcome) = setup.context.link(inputs, options);
+    outcome?;
+    program.context("the link gave no program")
+}
+
+fn a_binary_gives_the_program_back() -> Outcome {
+    let binary = Setup::new()?
+        .context
+        .build(ANSWER, "-DVALUE=42")?
+        .to_binary()?;
+    let setup = Setup::new()?;
+    let program = setup.build(setup.context.binary(setup.device, &binary)?, "")?;
+    assert_eq!(setup.answer(&program)?, 42);
+    assert_eq!(program.to_binary()?, binary);
+    Ok(())
+}
+
+fn a_binary_of_format_1_still_runs() -> Outcome {
+    let setup = Setup::new()?;
+    let program = setup.build(setup.context.binary(setup.device, FORMAT_1)?, "")?;
+    assert_eq!(setup.answer(&program)?, 42);
+    Ok(())
+}
+
+fn a_truncated_or_foreign_binary_is_refused() -> Outcome {
+    let setup = Setup::new()?;
+    let mut damaged = FORMAT_1.to_vec();
+    damaged[FORMAT_1.len() / 2] ^= 1;
+    for bytes in [
+        &FORMAT_1[..FORMAT_1.len() - 1],
+        &FORMAT_1[..9],
+        &damaged,
+        b"\x7fELF\x02\x01\x01",
+    ] {
+        assert_eq!(
+            code(setup.context.binary(setup.device, bytes)),
+            CL_INVALID_BINARY
+        );
+    }
+    Ok(())
+}
+
+/// `answer` stores specialisation constant 5, which is 42 by default.
+fn spirv() -> Vec<u8> {
+    let name = [*b"answ", *b"er\0\0"].map(u32::from_le_bytes);
+    let instructions: [(u32, &[u32]); 16] = [
+        (17, &[4]),                      // OpCapability Addresses
+        (17, &[6]),                      // OpCapability Kernel
+        (14, &[2, 2]),                   // OpMemoryModel Physical64 OpenCL
+        (15, &[6, 1, name[0], name[1]]), // OpEntryPoint Kernel %1 "answer"
+        (71, &[2, 1, 5]),                // OpDecorate %2 SpecId 5
+        (19, &[3]),                      // %3 = OpTypeVoid
+        (21, &[4, 32, 0]),               // %4 = OpTypeInt 32 0
+        (32, &[5, 5, 4]),                // %5 = OpTypePointer CrossWorkgroup %4
+        (33, &[6, 3, 5]),                // %6 = OpTypeFunction %3 %5
+        (50, &[4, 2, 42]),               // %2 = OpSpecConstant %4 42
+        (54, &[3, 1, 0, 6]),             // %1 = OpFunction %3 None %6
+        (55, &[5, 7]),                   // %7 = OpFunctionParameter %5
+        (248, &[8]),                     // %8 = OpLabel
+        (62, &[7, 2]),                   // OpStore %7 %2
+        (253, &[]),                      // OpReturn
+        (56, &[]),                       // OpFunctionEnd
+    ];
+    let mut words = vec![0x0723_0203, 0x0001_0100, 0, 9, 0];
+    for (opcode, operands) in instructions {
+        words.push((operands.len() as u32 + 1) << 16 | opcode);
+        words.extend(operands);
+    }
+    bytemuck::cast_slice(&words).to_vec()
+}
+
+fn specialize(program: &Program, id: u32, value: &[u8]) -> i32 {
+    // cl-sys does not declare it.
+    unsafe extern "C" {
+        fn clSetProgramSpecializationConstant(
+            _: cl_program,
+            _: u32,
+            _: usize,
+            _: *const c_void,
+        ) -> i32;
+    }
+    // SAFETY: the value is passed with its size.
+    unsafe {
+        clSetProgramSpecializationConstant(program.raw(), id, value.len(), value.as_ptr().cast())
+    }
+}
+
+fn spirv_runs_with_its_specialisation_constant() -> Outcome {
+    const CL_INVALID_SPEC_ID: i32 = -71;
+    let setup = Setup::new()?;
+    let program = setup.build(setup.context.il(&spirv())?, "")?;
+    assert_eq!(setup.answer(&program)?, 42);
+    assert_eq!(specialize(&program, 6, &[0; 4]), CL_INVALID_SPEC_ID);
+    assert_eq!(specialize(&program, 5, &[0; 2]), CL_INVALID_VALUE);
+    assert_eq!(specialize(&program, 5, &7u32.to_le_bytes()), CL_SUCCESS);
+    let program = setup.build(program, "")?;
+    assert_eq!(setup.answer(&program)?, 7);
+    let copy = setup.context.binary(setup.device, &program.to_binary()?)?;
+    assert_eq!(setup.answer(&setup.build(copy, "")?)?, 7);
+    Ok(())
+}
+
+fn malformed_spirv_is_refused() -> Outcome {
+    let (setup, spirv) = (Setup::new()?, spirv());
+    for bytes in [&spirv[..10], &spirv[..24], &spirv[4..], ANSWER.as_bytes()] {
+        assert_eq!(code(setup.context.il(bytes)), CL_INVALID_VALUE);
+    }
+    Ok(())
+}
+
+fn objects_and_libraries_link() -> Outcome {
+    let setup = Setup::new()?;
+    let (caller, twice) = (compiled(&setup, CALLER)?, compiled(&setup, TWICE)?);
+    assert_eq!(
+        code(caller.kernel("answer", &[])),
+        CL_INVALID_PROGRAM_EXECUTABLE
+    );
+    assert_eq!(setup.answer(&linked(&setup, &[&caller, &twice], "")?)?, 42);
+
+    let library = linked(&setup, &[&twice], "-create-library")?.to_binary()?;
+    let library = setup.context.binary(setup.device, &library)?;
+    let program = linked(&setup, &[&library, &caller], "")?;
+    assert_eq!(setup.answer(&program)?, 42);
+
+    let refusal = |input, options| code(setup.context.link(&[input], options).1);
+    assert_eq!(refusal(&program, ""), CL_INVALID_OPERATION);
+    assert_eq!(refusal(&twice, "-DX"), CL_INVALID_LINKER_OPTIONS);
+    Ok(())
+}
+
+fn a_failed_link_names_the_missing_function() -> Outcome {
+    let setup = Setup::new()?;
+    let (program, outcome) = setup.context.link(&[&compiled(&setup, CALLER)?], "");
+    assert_eq!(code(outcome), CL_LINK_PROGRAM_FAILURE);
+    let log = program.context("no program")?.log(setup.device)?;
+    assert!(log.contains("twice"), "{log}");
+    Ok(())
+}
+
+fn headers_are_found_by_their_names() -> Outcome {
+    let setup = Setup::new()?;
+    let source = |text: &str| setup.context.source(&[text.as_bytes()]);
+    let program = source(&format!("#include \"a/outer.h\"\n{ANSWER}"))?;
+    let outer = source("#include <../inner.h>\n#define VALUE (INNER + 2)")?;
+    let (inner, hidden) = (source("#define INNER 40")?, source("#error hidden")?);
+    assert_eq!(code(program.compile("", &[])), CL_COMPILE_PROGRAM_FAILURE);
+    program.compile(
+        "",
+        &[
+            (c"a/outer.h", &outer),
+            (c"../inner.h", &inner),
+            (c"a/outer.h", &hidden),
+        ],
+    )?;
+    assert_eq!(setup.answer(&linked(&setup, &[&program], "")?)?, 42);
+    Ok(())
+}
+
+fn a_program_is_rebuilt_only_without_kernels() -> Outcome {
+    let setup = Setup::new()?;
+    let program = setup.context.build(ANSWER, "-DVALUE=1")?;
+    let kernel = program.kernel("answer", &[])?;
+    assert_eq!(code(program.build(&[], "-DVALUE=2")), CL_INVALID_OPERATION);
+    assert_eq!(setup.answer(&program)?, 1);
+    drop(kernel);
+    assert_eq!(setup.answer(&setup.build(program, "-DVALUE=2")?)?, 2);
+    Ok(())
+}
+
+fn each_device_has_a_build_of_its_own() -> Outcome {
+    let devices = devices(2)?;
+    let context = Context::new(&devices)?;
+    let program = context.source(&[ANSWER.as_bytes()])?;
+    let answer_on = |index: usize| -> opencl_client::Result<i32> {
+        let (queue, out) = (context.queue(devices[index], 0)?, context.buffer(0, 4)?);
+        queue.task(&program.kernel("answer", &[&out])?, &[])?;
+        Ok(queue.read_all(&out, &[])?[0])
+    };
+    program.build(&devices[..1], "-DVALUE=1")?;
+    assert_eq!(code(answer_on(1)), CL_INVALID_PROGRAM_EXECUTABLE);
+    program.build(&devices[1..], "-DVALUE=2")?;
+    assert_eq!([answer_on(0)?, answer_on(1)?], [1, 2]);
+    Ok(())
+}
