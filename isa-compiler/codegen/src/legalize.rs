@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use isa_sm90::{AccessSize, Ldc, Op, RZ, Reg, RegFile, Src, Value};
 use rustc_hash::FxHashMap;
 
-use crate::mir::{Function, Group, Inst, Kind, Loops, Var, Vars};
+use crate::mir::{Function, Group, Inst, Kind, Loops, Usage, Var, Vars};
 use crate::sources::{self, A, B, C};
 
 /// How many aligned pairs of bank words may take uniform registers.
@@ -100,10 +100,13 @@ impl Legalizer<'_> {
     fn instruction(&mut self, vars: &mut Vars, mut inst: Inst) {
         if inst.as_copy().is_none() {
             self.place_odd_source(vars, &mut inst.op);
-            vars.rewrite(&mut inst.op, |vars, operand| {
-                if !operand.written {
-                    operand.vars = self.in_file(vars, &operand.vars, operand.file);
-                }
+            vars.rewrite(&mut inst, |vars, operand| match operand.usage {
+                Usage::Read => operand.vars = self.in_file(vars, &operand.vars, operand.file),
+                Usage::Kept => operand
+                    .vars
+                    .iter_mut()
+                    .for_each(|var| *var = self.nearest(*var)),
+                Usage::Write => {}
             });
         }
         let uniform = vars

@@ -53,6 +53,10 @@ pub fn compile(
         dead_code::remove(&mut function);
         options.dump("combine", &function);
     }
+    if options.runs("predicate") {
+        predicate::predicate(&mut function);
+        options.dump("predicate", &function);
+    }
     let converged = converge::prepare(&mut function);
 
     let group_size = kernel
@@ -103,19 +107,13 @@ fn check_memory(memory: &'static str, needed: u32, limit: u32) -> Result<()> {
 }
 
 fn finish(mut blocks: Vec<mir::Block<Instruction>>, options: &Options) -> Result<Vec<Instruction>> {
-    if options.runs("predicate") {
-        predicate::predicate(&mut blocks);
-    }
     if options.runs("balance") {
         blocks
             .iter_mut()
             .for_each(|block| balance::balance(&mut block.insts));
     }
     converge::insert_barriers(&mut blocks);
-    let code = layout::link(timing::finish(
-        layout::lay_out(&blocks),
-        options.serial_issue,
-    ));
+    let code = layout::link(timing::finish(layout::lay_out(&blocks), options));
     if options.dump {
         code.iter().for_each(|inst| eprintln!("    {inst}"));
     }

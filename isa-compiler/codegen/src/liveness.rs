@@ -37,9 +37,9 @@ impl Liveness {
             }
             for (at, inst) in block.insts.iter().enumerate() {
                 let read = liveness.read_position(index, at);
-                for operand in vars.operands(&inst.op) {
-                    for var in operand.vars {
-                        match operand.written {
+                for operand in vars.operands(inst) {
+                    for var in &operand.vars {
+                        match operand.written() {
                             true => defs[var.index()] = Some((index, read + 1)),
                             false => uses[var.index()].push((index, read + 1)),
                         }

@@ -18,7 +18,14 @@ pub struct Options {
 pub const MIN_REGISTER_LIMIT: u32 = 16;
 
 /// The passes that only make code faster.
-pub const OPTIONAL_PASSES: [&str; 5] = ["combine", "uniform", "schedule", "predicate", "balance"];
+pub const OPTIONAL_PASSES: [&str; 6] = [
+    "combine",
+    "uniform",
+    "schedule",
+    "predicate",
+    "balance",
+    "reorder",
+];
 
 impl Default for Options {
     fn default() -> Self {

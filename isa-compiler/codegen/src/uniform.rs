@@ -18,10 +18,11 @@ pub fn promote(function: &mut Function, converged: &[bool]) {
         .zip(converged)
         .filter(|(_, converged)| **converged);
     for inst in blocks.flat_map(|(block, _)| &mut block.insts) {
-        if vars
-            .reads(inst)
-            .iter()
-            .all(|&var| vars.kind(var).is_uniform())
+        if inst.guard.is_true()
+            && vars
+                .reads(inst)
+                .iter()
+                .all(|&var| vars.kind(var).is_uniform())
             && let Some(twin) = uniform_twin(inst.op)
         {
             inst.op = twin;

@@ -2,8 +2,9 @@
 //!
 //! A bundle has one, two or four lanes, which get consecutive aligned registers. The variables
 //! of a lane share its register, so they are never live together unless they hold one value.
-//! A wide operand reads fresh copies of its variables; a copy, like a phi, costs nothing if
-//! both ends can be put in one lane. The most frequent are tried first.
+//! A wide operand reads fresh copies of its variables, and so does one that must share its
+//! result's registers. A copy, like a phi, costs nothing if both ends can be put in one lane.
+//! The most frequent are tried first.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use crate::liveness::Liveness;
-use crate::mir::{Function, Group, Inst, Kind, Loops, Var};
+use crate::mir::{Function, Group, Inst, Kind, Loops, Usage, Var};
 
 /// Where a register is taken: from each start to an end, by a value.
 #[derive(Clone, Default)]
@@ -88,8 +89,8 @@ impl Bundles {
         let vars = &mut function.vars;
         let whole_life = |var: Var| (var, var, liveness.ranges(var));
         for inst in function.blocks.iter().flat_map(|block| &block.insts) {
-            for operand in vars.operands(&inst.op) {
-                if operand.written && vars.kind(operand.vars[0]) == kind {
+            for operand in vars.operands(inst) {
+                if operand.written() && vars.kind(operand.vars[0]) == kind {
                     this.add(operand.vars.into_iter().map(whole_life));
                 }
             }
@@ -107,9 +108,12 @@ impl Bundles {
             for (at, inst) in block.insts.iter_mut().enumerate() {
                 let read = liveness.read_position(index, at);
                 let moment = read..read + 1;
-                vars.rewrite(&mut inst.op, |vars, operand| {
+                let result = inst.otherwise.map(|_| vars.writes(inst)[0]);
+                vars.rewrite(inst, |vars, operand| {
                     let group = &operand.vars;
-                    if group.len() == 1 || vars.kind(group[0]) != kind || this.adjoin(group) {
+                    let shared_with = result.filter(|_| operand.usage == Usage::Kept);
+                    let settled = shared_with.is_none() && (group.len() == 1 || this.adjoin(group));
+                    if settled || vars.kind(shared_with.unwrap_or(group[0])) != kind {
                         return;
                     }
                     let fresh: Group = group.iter().map(|_| vars.add(kind)).collect();
@@ -117,6 +121,9 @@ impl Bundles {
                     this.add(pairs().map(|(copy, var)| (copy, var, std::slice::from_ref(&moment))));
                     wishes.extend(pairs().map(|(copy, var)| (loops.frequency(index), copy, var)));
                     copies.extend(pairs().map(|(copy, var)| (index, at, copy, var)));
+                    if let Some(result) = shared_with {
+                        this.unite(result, fresh[0]);
+                    }
                     operand.vars = fresh;
                 });
             }

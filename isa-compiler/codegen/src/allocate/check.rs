@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 use super::moves::Move;
 use super::{Allocation, Place};
 use crate::error::{Error, Result};
-use crate::mir::{Inst, Kind, Var};
+use crate::mir::{Inst, Kind, Usage, Var};
 
 type Names = SmallVec<[Var; 2]>;
 type State = FxHashMap<Place, Names>;
@@ -141,13 +141,17 @@ impl Checker<'_> {
 
     fn instruction(&self, state: &mut State, inst: &Inst) -> Verdict {
         let vars = &self.allocation.function.vars;
-        for operand in vars.operands(&inst.op) {
+        for operand in vars.operands(inst) {
             let first = self.allocation.place(operand.vars[0]).index;
             let kind = Kind::Register(operand.file);
             let mut seats = operand.vars.iter().zip(first..);
             let adjoin =
                 seats.all(|(&var, index)| self.allocation.place(var) == Place { kind, index });
             let width = operand.vars.len() as u32;
+            let result = || self.allocation.place(vars.writes(inst)[0]).index;
+            if operand.usage == Usage::Kept && first != result() {
+                return Err(format!("{operand:?} is not where the result goes"));
+            }
             if !adjoin || !first.is_multiple_of(width) || first + width > operand.file.size() {
                 return Err(format!(
                     "{operand:?} is not in aligned registers of its file"

@@ -14,44 +14,38 @@ pub fn rewrite(allocation: &Allocation, spill_start: u32) -> Result<Vec<Block<In
     let function = &allocation.function;
     let mut blocks = Vec::with_capacity(function.blocks.len());
     for (index, block) in function.blocks.iter().enumerate() {
-        let mut ops = Vec::with_capacity(block.insts.len());
+        let mut code = Vec::with_capacity(block.insts.len());
         for inst in &block.insts {
             if let Some(copy) = inst.as_copy() {
-                spell_moves(&allocation.moves([copy]), spill_start, &mut ops)?;
+                spell_moves(&allocation.moves([copy]), spill_start, &mut code)?;
                 continue;
             }
-            let mut op = inst.op;
+            let mut inst = *inst;
             function
                 .vars
-                .assign(&mut op, |var| allocation.place(var).index);
-            match op {
+                .assign(&mut inst, |var| allocation.place(var).index);
+            match inst.op {
                 Op::Redux(redux) => {
-                    ops.push(
-                        Redux {
-                            dst: UNIFORM_SCRATCH,
-                            ..redux
-                        }
-                        .into(),
-                    );
-                    ops.push(
-                        Mov {
-                            dst: redux.dst,
-                            src: UNIFORM_SCRATCH.into(),
-                        }
-                        .into(),
-                    );
+                    code.push(Instruction::new(Redux {
+                        dst: UNIFORM_SCRATCH,
+                        ..redux
+                    }));
+                    code.push(Instruction::new(Mov {
+                        dst: redux.dst,
+                        src: UNIFORM_SCRATCH.into(),
+                    }));
                 }
-                _ => ops.push(op),
+                _ => code.push(inst.instruction()),
             }
         }
         spell_moves(
             &allocation.moves(function.copies_out_of(index)),
             spill_start,
-            &mut ops,
+            &mut code,
         )?;
         blocks.push(Block {
             phis: Vec::new(),
-            insts: ops.into_iter().map(Instruction::new).collect(),
+            insts: code,
             preds: block.preds.clone(),
             succs: block.succs.clone(),
             divergent: block.divergent,
@@ -60,14 +54,18 @@ pub fn rewrite(allocation: &Allocation, spill_start: u32) -> Result<Vec<Block<In
     Ok(blocks)
 }
 
-fn spell_moves(moves: &[Move], spill_start: u32, ops: &mut Vec<Op>) -> Result<()> {
+fn spell_moves(moves: &[Move], spill_start: u32, code: &mut Vec<Instruction>) -> Result<()> {
     for &step in moves {
         match step {
             Move::Copy { dst, src } => {
                 let op = copy(dst, src, spill_start);
-                ops.push(op.ok_or_else(|| Error::Bug(format!("no copy to {dst:?} from {src:?}")))?);
+                let op =
+                    op.ok_or_else(|| Error::Bug(format!("no copy to {dst:?} from {src:?}")))?;
+                code.push(Instruction::new(op));
             }
-            Move::Swap(a, b) => ops.extend([a, b, a].map(|dst| exclusive_or(dst, a, b))),
+            Move::Swap(a, b) => {
+                code.extend([a, b, a].map(|dst| Instruction::new(exclusive_or(dst, a, b))))
+            }
         }
     }
     Ok(())

@@ -83,7 +83,7 @@ fn costs(function: &Function, liveness: &Liveness, homes: &[Option<Var>]) -> Vec
     let vars = &function.vars;
     let mut costs = vec![0.0; vars.len()];
     for (index, block) in function.blocks.iter().enumerate() {
-        let operands = block.insts.iter().flat_map(|inst| vars.operands(&inst.op));
+        let operands = block.insts.iter().flat_map(|inst| vars.operands(inst));
         let copied = function
             .copies_out_of(index)
             .flat_map(|(dst, src)| [dst, src]);
@@ -234,7 +234,7 @@ impl Spiller {
                 out.push(Inst::copy(holder, home));
                 self.resident.push((var, holder));
             }
-            vars.rewrite(&mut inst.op, |_, operand| {
+            vars.rewrite(&mut inst, |_, operand| {
                 for var in operand.vars.iter_mut().filter(|var| reads.contains(var)) {
                     *var = self.holder(*var).unwrap_or(*var);
                 }

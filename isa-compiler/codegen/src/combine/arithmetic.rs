@@ -123,14 +123,19 @@ impl Combiner<'_> {
             store.data = data;
             return Some(op);
         }
-        let (Op::Load(Load { space, address, .. })
-        | Op::Store(Store { space, address, .. })
-        | Op::Atomic(Atomic { space, address, .. })
-        | Op::AtomicCas(AtomicCas { space, address, .. })) = &mut op
-        else {
-            return None;
+        let address = match &mut op {
+            Op::AtomicCount(AtomicCount { address }) => address,
+            Op::Load(Load { space, address, .. })
+            | Op::Store(Store { space, address, .. })
+            | Op::Atomic(Atomic { space, address, .. })
+            | Op::AtomicCas(AtomicCas { space, address, .. })
+                if !space.has_wide_addresses() =>
+            {
+                address
+            }
+            _ => return None,
         };
-        let var = Var::in_reg(address.base).filter(|_| !space.has_wide_addresses())?;
+        let var = Var::in_reg(address.base)?;
         let (base, constant) = match self.vars.bits(var) {
             Some(bits) => (RZ, bits),
             None => self.split_constant(var)?,

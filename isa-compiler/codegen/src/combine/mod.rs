@@ -24,7 +24,9 @@ pub fn combine(function: &mut Function) {
             while let Some(op) = combiner.improve(inst.op) {
                 combiner.replace(inst, op);
             }
-            if let [result] = combiner.vars.writes(inst)[..] {
+            if let [result] = combiner.vars.writes(inst)[..]
+                && inst.guard.is_true()
+            {
                 combiner.producers[result.index()] = Some((inst.op, combiner.current_loop));
             }
         }

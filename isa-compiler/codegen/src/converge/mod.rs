@@ -20,20 +20,18 @@ pub fn prepare(function: &mut Function) -> Vec<bool> {
         .unwrap_or(function.blocks.len());
 
     for (index, block) in function.blocks.iter_mut().enumerate() {
-        let (mut must_yield, mut gathered) =
-            (may_wait(index), converged[index] && index < first_astray);
-        for inst in std::mem::take(&mut block.insts) {
+        let insts = std::mem::take(&mut block.insts);
+        if may_wait(index) && insts.iter().any(polls) {
+            block.insts.push(Inst::new(Yield::default()));
+        }
+        let mut gathered = converged[index] && index < first_astray;
+        for inst in insts {
             let needs_all =
                 matches!(inst.op, Op::Bar(_)) || converged[index] && is_warp_wide(&inst.op);
-            if polls(&inst) && std::mem::take(&mut must_yield) {
-                block.insts.push(Inst::new(Yield::default()));
-                gathered = false;
-            } else if needs_all
-                && !std::mem::replace(&mut gathered, true)
-                && !matches!(inst.op, Op::Warpsync(_))
-            {
+            if needs_all && !gathered && !matches!(inst.op, Op::Warpsync(_)) {
                 block.insts.push(Inst::new(Warpsync::default()));
             }
+            gathered |= needs_all;
             block.insts.push(inst);
         }
     }

@@ -14,9 +14,9 @@ mod vars;
 
 pub use effects::{has_effect, is_warp_wide, polls};
 pub use loops::Loops;
-pub use vars::{Group, Kind, Var, Vars};
+pub use vars::{Group, Kind, Usage, Var, Vars};
 
-use isa_sm90::{Mov, Op};
+use isa_sm90::{Instruction, Mov, Op, PredSrc};
 use smallvec::SmallVec;
 
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,7 @@ pub struct Function {
     pub blocks: Vec<Block<Inst>>,
 }
 
-/// Of [`Inst`]s before registers are allocated, and of [`isa_sm90::Instruction`]s after.
+/// Of [`Inst`]s before registers are allocated, and of [`Instruction`]s after.
 #[derive(Clone, Debug)]
 pub struct Block<I> {
     pub phis: Vec<Phi>,
@@ -48,14 +48,27 @@ pub struct Inst {
     pub op: Op,
     /// A volatile or atomic access: neither dropped nor moved past another.
     pub volatile: bool,
+    pub guard: PredSrc,
+    /// Names what the result is where the guard fails, if that matters. It may be of any kind.
+    pub otherwise: Option<u32>,
 }
 
 impl Inst {
     pub fn new(op: impl Into<Op>) -> Self {
+        Self::access(op, false)
+    }
+
+    pub fn access(op: impl Into<Op>, volatile: bool) -> Self {
         Self {
             op: op.into(),
-            volatile: false,
+            volatile,
+            guard: PredSrc::TRUE,
+            otherwise: None,
         }
+    }
+
+    pub fn instruction(&self) -> Instruction {
+        Instruction::new(self.op).when(self.guard)
     }
 
     pub fn copy(dst: Var, src: Var) -> Self {

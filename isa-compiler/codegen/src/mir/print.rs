@@ -2,8 +2,6 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use isa_sm90::Instruction;
-
 use super::{Function, Kind, Var};
 
 impl Function {
@@ -40,8 +38,11 @@ impl Display for Function {
                 )?;
             }
             for inst in &block.insts {
-                let text = Instruction::new(inst.op).to_string();
-                let mnemonic = text.split_whitespace().next().unwrap_or_default();
+                let text = inst.instruction().to_string();
+                let mnemonic = text
+                    .split_whitespace()
+                    .find(|word| !word.starts_with('@'))
+                    .unwrap_or_default();
                 let writes = self.names(&self.vars.writes(inst));
                 let reads = self.names(&self.vars.reads(inst));
                 writeln!(

@@ -3,7 +3,7 @@
 //! A variable is 32 bits or a predicate. A wide operand names a group of variables, which the
 //! allocator must put in consecutive registers.
 
-use isa_sm90::{FIRST_VIRTUAL, Op, Pred, PredSrc, Reg, RegFile, Role, Src};
+use isa_sm90::{FIRST_VIRTUAL, Pred, PredSrc, Reg, RegFile, Role, Src};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -105,7 +105,21 @@ pub struct Operand {
     /// The file that the operation expects.
     pub file: RegFile,
     pub vars: Group,
-    pub written: bool,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Usage {
+    Read,
+    Write,
+    /// An [`Inst::otherwise`]: it must be in the result's registers.
+    Kept,
+}
+
+impl Operand {
+    pub fn written(&self) -> bool {
+        self.usage == Usage::Write
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -187,13 +201,13 @@ impl Vars {
             .map_or_else(Group::new, |reg| self.named(reg.index()))
     }
 
-    pub fn operands(&self, op: &Op) -> SmallVec<[Operand; 6]> {
+    pub fn operands(&self, inst: &Inst) -> SmallVec<[Operand; 6]> {
         let mut operands = SmallVec::new();
-        visit(&mut { *op }, |file, number, written| {
+        visit(&mut { *inst }, |file, number, usage| {
             operands.push(Operand {
                 file,
                 vars: self.named(*number),
-                written,
+                usage,
             });
         });
         operands
@@ -209,8 +223,8 @@ impl Vars {
 
     fn accessed(&self, inst: &Inst, writes: bool) -> SmallVec<[Var; 8]> {
         let mut vars = SmallVec::new();
-        visit(&mut { inst.op }, |_, number, written| {
-            if written == writes {
+        visit(&mut { *inst }, |_, number, usage| {
+            if (usage == Usage::Write) == writes {
                 match Var::numbered(*number) {
                     Some(var) => vars.push(var),
                     None => vars.extend_from_slice(&self.named(*number)),
@@ -222,13 +236,13 @@ impl Vars {
 
     /// Lets `change` replace each operand's variables. An emptied operand becomes its file's
     /// zero register.
-    pub fn rewrite(&mut self, op: &mut Op, mut change: impl FnMut(&mut Self, &mut Operand)) {
-        visit(op, |file, number, written| {
+    pub fn rewrite(&mut self, inst: &mut Inst, mut change: impl FnMut(&mut Self, &mut Operand)) {
+        visit(inst, |file, number, usage| {
             let old = self.named(*number);
             let mut operand = Operand {
                 file,
                 vars: old.clone(),
-                written,
+                usage,
             };
             change(self, &mut operand);
             if operand.vars.is_empty() {
@@ -240,13 +254,28 @@ impl Vars {
     }
 
     /// Replaces each operand by the register number that `assign` gives its first variable.
-    pub fn assign(&self, op: &mut Op, assign: impl Fn(Var) -> u32) {
-        visit(op, |_, number, _| *number = assign(self.named(*number)[0]));
+    pub fn assign(&self, inst: &mut Inst, assign: impl Fn(Var) -> u32) {
+        visit(inst, |_, number, _| {
+            *number = assign(self.named(*number)[0])
+        });
     }
 }
 
-fn visit(op: &mut Op, mut visitor: impl FnMut(RegFile, &mut u32, bool)) {
-    let mut instruction = isa_sm90::Instruction::new(*op);
-    instruction.visit_registers(|file, number, _, role| visitor(file, number, role == Role::Write));
-    *op = instruction.op;
+fn visit(inst: &mut Inst, mut visitor: impl FnMut(RegFile, &mut u32, Usage)) {
+    let mut instruction = inst.instruction();
+    instruction.visit_registers(|file, number, _, role| {
+        visitor(
+            file,
+            number,
+            if role == Role::Write {
+                Usage::Write
+            } else {
+                Usage::Read
+            },
+        );
+    });
+    (inst.op, inst.guard) = (instruction.op, instruction.guard);
+    if let Some(number) = &mut inst.otherwise {
+        visitor(RegFile::R, number, Usage::Kept);
+    }
 }

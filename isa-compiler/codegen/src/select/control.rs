@@ -1,6 +1,6 @@
 //! Blocks and edges, put in the order that the machine IR keeps.
 
-use isa_ir::analysis::{Cfg, Divergence, Dominators, Loops};
+use isa_ir::analysis::Cfg;
 use isa_ir::{self as ir, BlockId, Edge, Terminator, Type};
 use isa_sm90::{Bra, PredSrc, Reg};
 
@@ -20,11 +20,8 @@ struct Placement {
 }
 
 impl Selector<'_> {
-    pub(super) fn blocks(&mut self) -> Result<()> {
-        let cfg = Cfg::new(self.ir);
-        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-        let divergence = Divergence::new(self.ir, &cfg, &loops);
-        let order = nested_order(self.ir, &cfg)?;
+    pub(super) fn blocks(&mut self, cfg: &Cfg) -> Result<()> {
+        let order = nested_order(self.ir, cfg)?;
         let mut placement = Placement {
             positions: vec![0; order.len()],
             pred_counts: self.ir.block_ids().map(|id| cfg.preds(id).len()).collect(),
@@ -51,7 +48,7 @@ impl Selector<'_> {
                 Terminator::Jump(edge) if self.only_returns(edge.target) => {}
                 Terminator::Jump(edge) => self.connect(edge, &placement),
                 Terminator::Branch(cond, edges) => {
-                    self.out.blocks[id.index()].divergent = !divergence.is_uniform(*cond);
+                    self.out.blocks[id.index()].divergent = !self.divergence.is_uniform(*cond);
                     self.branch(self.truth(*cond), edges, &mut placement);
                 }
                 Terminator::Return(_) | Terminator::Unreachable => {}

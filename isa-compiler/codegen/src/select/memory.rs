@@ -3,6 +3,7 @@
 use isa_ir::{self as ir, Access, Order, Sign, Value};
 use isa_sm90::*;
 
+use super::aggregate::without_unused_result;
 use super::{Selector, default};
 use crate::limits::{BANK_BYTES, fits_address_offset};
 use crate::mir::{Group, Inst, Kind};
@@ -136,12 +137,8 @@ impl Selector<'_> {
             size,
             order,
             ..default()
-        }
-        .into();
-        self.push(Inst {
-            op,
-            volatile: access.volatile,
-        });
+        };
+        self.push(Inst::access(op, access.volatile));
         self.define(inst, &words)
     }
 
@@ -164,12 +161,8 @@ impl Selector<'_> {
             size,
             order,
             ..default()
-        }
-        .into();
-        self.push(Inst {
-            op,
-            volatile: access.volatile,
-        });
+        };
+        self.push(Inst::access(op, access.volatile));
         Some(())
     }
 
@@ -226,15 +219,16 @@ impl Selector<'_> {
         let wide = self.word_count(result) == 2;
         let (words, dst) = self.fresh(self.word_count(result));
         let (data, order) = (self.reg(*inst.args.last()?), order_in(space, order));
-        let op = if space == Space::Local {
+        if space == Space::Local {
             return None;
-        } else if op == ir::AtomicOp::CompareExchange {
+        }
+        if op == ir::AtomicOp::CompareExchange {
             let address = Address {
                 descriptor: None,
                 ..address
             };
             let compare = self.reg(inst.args[1]);
-            AtomicCas {
+            let op = AtomicCas {
                 space,
                 dst,
                 address,
@@ -243,43 +237,44 @@ impl Selector<'_> {
                 wide,
                 order,
                 ..default()
-            }
-            .into()
-        } else {
-            let (op, ty) = atomic_operation(op, wide)?;
-            let supported = match space {
-                Space::Global => true,
-                Space::Shared => !ty.is_float() && (!wide || op == AtomicOp::Exch),
-                _ => !ty.is_float() && !wide,
             };
-            let unused = self.uses[result.index()] == 0 && !acquires;
-            if !supported {
-                return None;
-            } else if unused && space == Space::Global && op != AtomicOp::Exch {
-                Red {
-                    address,
-                    data,
-                    op,
-                    ty,
-                    order,
-                }
-                .into()
-            } else {
-                let dst = if unused { RZ } else { dst };
-                Atomic {
-                    space,
-                    dst,
-                    done: PT,
-                    address,
-                    data,
-                    op,
-                    ty,
-                    order,
-                }
-                .into()
-            }
+            self.push(Inst::access(op, true));
+            return self.define(inst, &words);
+        }
+
+        let (op, ty) = atomic_operation(op, wide)?;
+        let supported = match space {
+            Space::Global => true,
+            Space::Shared => !ty.is_float() && (!wide || op == AtomicOp::Exch),
+            _ => !ty.is_float() && !wide,
         };
-        self.push(Inst { op, volatile: true });
+        let dst = if self.uses[result.index()] == 0 && !acquires {
+            RZ
+        } else {
+            dst
+        };
+        let atomic = supported.then_some(Atomic {
+            space,
+            dst,
+            done: PT,
+            address,
+            data,
+            op,
+            ty,
+            order,
+        })?;
+        let counts = op == AtomicOp::Add && self.ir.as_const(inst.args[1]) == Some(1);
+        if counts && space == Space::Shared && dst == RZ {
+            let address = Address {
+                uniform: Some(URZ),
+                ..address
+            };
+            self.push(Inst::access(AtomicCount { address }, true));
+        } else if !acquires && let Some(old) = self.aggregate(inst, atomic) {
+            return self.define(inst, &[old]);
+        } else {
+            self.push(Inst::access(without_unused_result(atomic), true));
+        }
         self.define(inst, &words)
     }
 

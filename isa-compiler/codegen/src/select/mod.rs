@@ -3,6 +3,7 @@
 //! Any operand may still be a constant or a word of the bank; [`crate::legalize`] sees to that.
 //! A pattern reads past the values that it absorbs, and leaves them for [`crate::dead_code`].
 
+mod aggregate;
 mod control;
 mod float;
 mod integer;
@@ -10,6 +11,7 @@ mod memory;
 mod warp;
 mod wide;
 
+use isa_ir::analysis::{Cfg, Divergence, Dominators, Loops};
 use isa_ir::{self as ir, Def, Layout, Type, Value};
 use isa_sm90::{Modifier, Op, PT, Plop3, PredSrc, Reg, Sel, Src};
 use smallvec::smallvec;
@@ -19,32 +21,27 @@ use crate::mir::{Function, Group, Inst, Kind, Var};
 use crate::truth_table::{A, B, C};
 
 pub fn select(kernel: &ir::Function, layout: &Layout) -> Result<Function> {
-    let mut uses = vec![0; kernel.value_count()];
-    for block in kernel.block_ids() {
-        let args = kernel
-            .insts(block)
-            .flat_map(|inst| inst.args.iter().copied());
-        for value in args.chain(kernel[block].terminator.uses()) {
-            uses[value.index()] += 1;
-        }
-    }
+    let cfg = Cfg::new(kernel);
+    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
     let mut selector = Selector {
         ir: kernel,
+        divergence: Divergence::new(kernel, &cfg, &loops),
         layout,
-        uses,
+        uses: kernel.use_counts(),
         words: vec![Group::new(); kernel.value_count()],
         truths: vec![PredSrc::FALSE; kernel.value_count()],
         out: Function::default(),
         block: 0,
         descriptor: Reg::default(),
     };
-    selector.blocks()?;
+    selector.blocks(&cfg)?;
     Ok(selector.out)
 }
 
 struct Selector<'a> {
     ir: &'a ir::Function,
     layout: &'a Layout,
+    divergence: Divergence,
     uses: Vec<u32>,
     words: Vec<Group>,
     truths: Vec<PredSrc>,

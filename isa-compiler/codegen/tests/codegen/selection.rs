@@ -147,3 +147,46 @@ fn floats_are_added_atomically() {
         &[("REDG", 1), ("ATOMG", 1), ("CCTL.IVALL", 1), ("MEMBAR", 0)],
     );
 }
+
+#[test]
+fn a_warp_adds_to_one_counter_once() {
+    // Whatever the order, the tickets are 0, 3, 6 and so on.
+    let code = run("counter:local = local.0
+        store.align4 counter, 0:i32
+        barrier
+        ticket:i32 = atomic.add.relaxed.workgroup counter, 3:i32
+        number:i32 = add ticket, first
+        spread:i32 = add number, first
+        place:i32 = add spread, first
+        offset:i64 = mulwide.unsigned place, 4:i32
+        row:global = ptradd buffer, offset
+        mark:global = ptradd row, 4096:i64
+        store.align4 mark, ticket
+        greatest:global = ptradd buffer, 8192:i64
+        unused:i32 = atomic.max.signed.relaxed.device greatest, input
+        return");
+    assert_counts(
+        &code,
+        &[
+            (" ATOMS.ADD", 1),
+            ("SHFL", 1),
+            ("REDUX.MAX.S32", 1),
+            (" REDG", 1),
+        ],
+    );
+}
+
+#[test]
+fn a_local_histogram_counts_in_one_instruction() {
+    let code = run("bins:local = local.0
+        store.align16 bins, 0:i32, 0:i32, 0:i32, 0:i32
+        barrier
+        offset:i32 = and input, 12:i32
+        bin:local = ptradd bins, offset
+        unused:i32 = atomic.add.relaxed.workgroup bin, 1:i32
+        barrier
+        count:i32 = load.align4 bin
+        store.align4 own, count
+        return");
+    assert_counts(&code, &[("ATOMS.POPC.INC", 1)]);
+}
