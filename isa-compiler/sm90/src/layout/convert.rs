@@ -130,7 +130,7 @@ impl LayOut for F2ip {
         l.dst(&mut self.dst, 1);
         l.ternary(
             [&mut self.high, &mut self.low, &mut self.rest],
-            [PLAIN_F32, PLAIN_F32, BITS],
+            [PLAIN_F32; 3],
         );
     }
 }
