@@ -21,6 +21,7 @@ pub fn rung() -> Rung {
     let mut cases = cases![
         a_binary_gives_the_program_back,
         a_binary_of_format_1_still_runs,
+        an_executable_binary_needs_no_build,
         a_truncated_or_foreign_binary_is_refused,
         spirv_runs_with_its_specialisation_constant,
         malformed_spirv_is_refused,
@@ -65,6 +66,15 @@ fn a_binary_of_format_1_still_runs() -> Outcome {
     let setup = Setup::new()?;
     let program = setup.build(setup.context.binary(setup.device, FORMAT_1)?, "")?;
     assert_eq!(setup.answer(&program)?, 42);
+    Ok(())
+}
+
+fn an_executable_binary_needs_no_build() -> Outcome {
+    let setup = Setup::new()?;
+    assert_eq!(
+        setup.answer(&setup.context.binary(setup.device, FORMAT_1)?)?,
+        42
+    );
     Ok(())
 }
 

@@ -166,6 +166,14 @@ fn arithmetic(name: cl_device_info, query: &Query) -> Option<Result<()>> {
         CL_DEVICE_SINGLE_FP_CONFIG => query.ulong(ieee),
         CL_DEVICE_DOUBLE_FP_CONFIG => query.ulong(config_of("cl_khr_fp64")),
         CL_DEVICE_HALF_FP_CONFIG => query.ulong(config_of("cl_khr_fp16")),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => query.ulong(
+            CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
+                | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+        ),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+            ..=CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
+            query.list(&[CL_FALSE; 6])
+        }
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT

@@ -7,14 +7,15 @@ use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
 use super::absent::{self, absent};
-use super::arguments::FromC;
+use super::arguments::{FromC, Handle};
 use super::entry::{c_function, entry};
 use super::{
     buffer, build, command, context, device, device_info, event, image, image_format,
     image_transfer, kernel, launch, map, platform, program, queue, release, retain, sampler, svm,
     transfer,
 };
-use crate::core::{Context, Event, HostAddress, Kernel, Memory, Program, Queue, Sampler};
+use crate::Result;
+use crate::core::{Context, Event, HostAddress, Kernel, Memory, Platform, Program, Queue, Sampler};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clIcdGetPlatformIDsKHR(
@@ -30,6 +31,10 @@ unsafe extern "C" fn clIcdGetPlatformIDsKHR(
 unsafe extern "C" fn clGetExtensionFunctionAddress(name: *const c_char) -> *mut c_void {
     // SAFETY: the caller passes null or a string.
     extension_function(unsafe { FromC::from_c(name) })
+}
+
+fn platform_function(platform: Handle<Platform>, name: Option<&[u8]>) -> Result<*mut c_void> {
+    platform.get().map(|_| extension_function(name))
 }
 
 /// Answers from the table: the address of an exported symbol might be another library's.
@@ -61,9 +66,8 @@ pub static DISPATCH: cl_icd_dispatch = cl_icd_dispatch {
         // SAFETY: the caller passes null or a string.
         extension_function(unsafe { FromC::from_c(name) })
     }),
-    clGetExtensionFunctionAddressForPlatform: c_function!((_platform, name) {
-        // SAFETY: the caller passes null or a string.
-        extension_function(unsafe { FromC::from_c(name) })
+    clGetExtensionFunctionAddressForPlatform: c_function!((platform, name) {
+        entry!(@call platform_function, platform, name).unwrap_or_default()
     }),
 
     clGetDeviceIDs: entry!(device::get_ids => (platform, types, room & ids & count)),

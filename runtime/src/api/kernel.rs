@@ -12,11 +12,14 @@ use crate::object::Ref;
 use crate::{Result, ensure};
 
 pub fn create(program: Handle<Program>, name: Option<&[u8]>) -> Result<Ref<Kernel>> {
-    Kernel::create(&program.get()?, name.ok_or(CL_INVALID_VALUE)?)
+    let (program, name) = (program.get()?, name.ok_or(CL_INVALID_VALUE)?);
+    program.load_executable_binaries();
+    Kernel::create(&program, name)
 }
 
 pub fn create_all(program: Handle<Program>, out: OutList<cl_kernel>) -> Result<()> {
     let program = program.get()?;
+    program.load_executable_binaries();
     let code = program.state().code()?;
     // A kernel that differs between devices is left out.
     let kernels: Vec<_> = (code.kernels.iter())
@@ -74,7 +77,6 @@ pub fn set_argument(kernel: Handle<Kernel>, index: cl_uint, value: Bytes) -> Res
             set(Argument::Image(&memory, &image));
         }
         ArgKind::Sampler => {
-            ensure(!value.is_null(), CL_INVALID_ARG_VALUE)?;
             ensure(value.size == size_of::<cl_sampler>(), CL_INVALID_ARG_SIZE)?;
             set(Argument::Value(
                 &value.handle::<Sampler>().get()?.bits.to_le_bytes(),
@@ -116,7 +118,10 @@ pub fn get_argument_info(
 ) -> Result<()> {
     let kernel = kernel.get()?;
     let arg = parameter(&kernel, index)?;
-    let described = ensure(!arg.type_name.is_empty(), CL_KERNEL_ARG_INFO_NOT_AVAILABLE);
+    ensure(
+        kernel.describes_arguments(),
+        CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+    )?;
     match name {
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => query.uint(match arg.kind {
             ArgKind::Global | ArgKind::Image { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
@@ -132,10 +137,9 @@ pub fn get_argument_info(
             },
             _ => CL_KERNEL_ARG_ACCESS_NONE,
         }),
-        CL_KERNEL_ARG_NAME => described.and_then(|()| query.text(&arg.name)),
-        CL_KERNEL_ARG_TYPE_NAME => described.and_then(|()| query.text(&arg.type_name)),
+        CL_KERNEL_ARG_NAME => query.text(&arg.name),
+        CL_KERNEL_ARG_TYPE_NAME => query.text(&arg.type_name),
         CL_KERNEL_ARG_TYPE_QUALIFIER => {
-            described?;
             let bit = |holds, bit| if holds { u64::from(bit) } else { 0 };
             query.ulong(
                 bit(arg.is_const, CL_KERNEL_ARG_TYPE_CONST)

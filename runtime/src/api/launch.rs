@@ -5,6 +5,7 @@ use opencl_sys::*;
 
 use super::arguments::{FromC, Handle};
 use super::command::{Command, Events};
+use crate::compiler::Rules;
 use crate::core::group_size::{self, Limits, MAX_EXTENT};
 use crate::core::{Entry, Kernel, Queue};
 use crate::{Result, ensure};
@@ -53,7 +54,7 @@ impl Sizes {
         let limits = Limits {
             max_items: entry.info().code.max_group_size(),
             sm_count: entry.device.gpu.info().sm_count,
-            uniform: entry.executable.uniform_groups,
+            uniform: entry.executable.rules.contains(Rules::UNIFORM_GROUPS),
         };
         let required = (entry.info().required_group_size).map(|size| size.map(u64::from));
         let local = match self.local.or(required) {

@@ -100,6 +100,7 @@ fn run(
         clang.arg("-I").arg(write_headers(folder.path(), headers)?);
     }
     let mut input = memory_file()?;
+    input.write_all(isa_compiler::PRELUDE.as_bytes())?;
     input.write_all(source)?;
     input.rewind()?;
     let (bitcode_in, bitcode_out) = io::pipe()?;

@@ -29,7 +29,7 @@ pub const LANGUAGE_EXTENSIONS: &[Versioned] = &[
     ("cl_khr_global_int32_extended_atomics", FIRST),
     ("cl_khr_int64_base_atomics", FIRST),
     ("cl_khr_int64_extended_atomics", FIRST),
-    ("cl_khr_integer_dot_product", FIRST),
+    ("cl_khr_integer_dot_product", [2, 0, 0]),
     ("cl_khr_local_int32_base_atomics", FIRST),
     ("cl_khr_local_int32_extended_atomics", FIRST),
     ("cl_khr_subgroup_ballot", FIRST),

@@ -22,6 +22,7 @@ bitflags! {
         const OPT_DISABLE = 1 << 7;
         /// The unit is in a library that link options may not change.
         const SEALED = 1 << 8;
+        const KERNEL_ARG_INFO = 1 << 9;
     }
 }
 
@@ -117,7 +118,8 @@ impl Options {
             ("-w" | "-Werror" | "-cl-single-precision-constant", _) => {
                 self.pass_on(switch, Rules::empty());
             }
-            ("-g" | "-cl-kernel-arg-info" | "-cl-strict-aliasing", _) => {}
+            ("-cl-kernel-arg-info", _) => self.rules |= Rules::KERNEL_ARG_INFO,
+            ("-g" | "-cl-strict-aliasing", _) => {}
             ("-cl-std=CL1.0", _) => self.standard = Some((1, 0)),
             ("-cl-std=CL1.1", _) => self.standard = Some((1, 1)),
             ("-cl-std=CL1.2", _) => self.standard = Some((1, 2)),

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::program::Executable;
 use super::{Device, Image, Memory, Program, error_code, printf};
+use crate::compiler::Rules;
 use crate::object::{Kind, Object, Ref};
 use crate::{Result, ensure};
 
@@ -117,6 +118,15 @@ impl Kernel {
     /// Its name and arguments, which are the same on every device.
     pub fn info(&self) -> &isa_abi::Kernel {
         self.entries[0].info()
+    }
+
+    /// SPIR-V from elsewhere may lack the types' names.
+    pub fn describes_arguments(&self) -> bool {
+        let was_asked = self.entries[0]
+            .executable
+            .rules
+            .contains(Rules::KERNEL_ARG_INFO);
+        was_asked && self.info().args.iter().all(|arg| !arg.type_name.is_empty())
     }
 
     pub fn entry(&self, device: &Ref<Device>) -> Option<&Entry> {

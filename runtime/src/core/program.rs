@@ -30,7 +30,7 @@ pub enum Origin {
 pub struct Executable {
     pub code: Arc<isa_abi::Program>,
     pub module: Arc<Module>,
-    pub uniform_groups: bool,
+    pub rules: Rules,
 }
 
 /// What one device has of a program.
@@ -131,6 +131,20 @@ impl Program {
         outcome.or(Err(CL_BUILD_PROGRAM_FAILURE))
     }
 
+    /// A binary that is an executable already gives kernels without a call to build it.
+    pub fn load_executable_binaries(&self) {
+        let is_due = |build: &Build| {
+            let kind = build.binary.as_ref().map(|binary| binary.kind);
+            build.status == CL_BUILD_NONE && kind == Some(BinaryKind::Executable)
+        };
+        let due = (0..self.devices.len()).filter(|&index| is_due(&self.state().builds[index]));
+        let due = Vec::from_iter(due);
+        if !due.is_empty() {
+            // A failure shows as a program with no executable, and in its log.
+            let _ = self.begin(&due, b"").and_then(|()| self.build(&due, b""));
+        }
+    }
+
     pub fn compile(&self, targets: &[usize], options: &[u8], headers: &[Header]) -> Result<()> {
         let options = self.parse(targets, options, CL_INVALID_COMPILER_OPTIONS)?;
         (self.translate(targets, BinaryKind::Object, headers, &options))
@@ -223,7 +237,7 @@ impl Program {
             Ok(Executable {
                 code: code.clone(),
                 module,
-                uniform_groups: binary.rules().contains(Rules::UNIFORM_GROUPS),
+                rules: binary.rules(),
             })
         };
         targets.iter().map(load).collect()
