@@ -1,5 +1,6 @@
 //! The API beyond the everyday calls: programs of every origin, untidy input, and wrong calls.
 
+mod images;
 mod input;
 mod kernels;
 mod objects;
@@ -20,6 +21,7 @@ pub fn rungs() -> Vec<Rung> {
         programs::rung(),
         input::rung(),
         svm::rung(),
+        images::rung(),
         wrong_calls::rung(),
     ]
 }
@@ -42,7 +44,15 @@ macro_rules! refusal {
     }};
 }
 
-use {refusal, status};
+/// Enqueues with no wait list and no event, and expects success.
+macro_rules! enqueue {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let (no_waits, no_event) = (std::ptr::null(), std::ptr::null_mut());
+        assert_eq!($crate::api::status!($function($($argument,)* 0, no_waits, no_event)), 0);
+    }};
+}
+
+use {enqueue, refusal, status};
 
 fn code<T>(outcome: opencl_client::Result<T>) -> i32 {
     outcome.err().map_or(0, |error| error.code)

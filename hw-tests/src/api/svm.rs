@@ -1,12 +1,12 @@
 //! Coarse-grained shared virtual memory.
 
 use std::ffi::c_void;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use opencl_client::Context;
 use opencl_client::sys::*;
 
-use super::status;
+use super::{enqueue, status};
 use crate::clients::{Setup, devices};
 use crate::ladder::{Outcome, Rung};
 use crate::{case, cases};
@@ -20,13 +20,6 @@ pub fn rung() -> Rung {
     ];
     cases.push(case!(pointers_hold_on_a_second_device).with_simulated_gpus(2));
     Rung::new("svm", "host and kernels share addresses", cases)
-}
-
-/// Enqueues with no wait list and no event, and expects success.
-macro_rules! enqueue {
-    ($function:ident($($argument:expr),*)) => {
-        assert_eq!(status!($function($($argument,)* 0, null(), null_mut())), CL_SUCCESS)
-    };
 }
 
 fn allocate(context: &Context, bytes: usize) -> *mut c_void {
