@@ -310,7 +310,7 @@ pub fn min_stall(op: &Op) -> u8 {
         Membar(_) | Cgaerrbar(_) | Errbar(_) => 6,
         Bar(_) | Bssy(_) | Endcollective(_) | Trap(_) | Nop(_) => 1,
         BmovFrom(_) | BmovTo(_) => 5,
-        Cctl(cctl) if cctl.op == CacheOp::InvalidateAll => 4,
+
         _ if pipe(op) == Pipe::Control => 5,
         _ => 1,
     }

@@ -46,7 +46,8 @@ pub fn set(flow: &mut Flow) {
 
 fn least_stall(step: &Step) -> u32 {
     match step.inst.op {
-        Op::Bar(_) => BARRIER_DELAY,
+        // No later access may overtake these.
+        Op::Bar(_) | Op::Cctl(_) => BARRIER_DELAY,
         op => latency::min_stall(&op).into(),
     }
 }

@@ -47,3 +47,25 @@ fn the_list_of_forms_is_what_ptxas_emits() {
         "src/forms.txt differs from {fresh}"
     );
 }
+
+/// This is what shows which reuse bit belongs to which source, in every form.
+#[test]
+fn a_source_kept_for_reuse_is_soon_read_in_the_same_place() {
+    let mut kept = 0;
+    for function in corpus::FUNCTIONS.iter() {
+        let program = decode_all(&function.code).unwrap();
+        for (at, instruction) in program.iter().enumerate() {
+            for source in (0..3).filter(|source| instruction.control.reuse >> source & 1 == 1) {
+                let register = instruction.cached_sources()[source];
+                let mut later = program[at + 1..].iter().take(16);
+                assert!(
+                    later.any(|next| next.cached_sources()[source] == register),
+                    "{}",
+                    isa_sm90::listing(&program[at..at + 8])
+                );
+                kept += 1;
+            }
+        }
+    }
+    assert!(kept > 1000);
+}
