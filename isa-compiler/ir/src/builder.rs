@@ -76,26 +76,13 @@ impl<'f> Builder<'f> {
     }
 
     pub fn flagged(&mut self, op: Op, flags: Flags, args: &[Value]) -> Value {
-        let ty = match op {
-            Op::ICmp(..) | Op::FCmp(_) | Op::InSpace(_) => Type::I1,
-            Op::High | Op::Id(_) | Op::Ballot => Type::I32,
-            Op::Pack | Op::MulWide(_) => Type::I64,
-            Op::Slot(_) => Type::Ptr(Space::Private),
-            Op::Local(_) => Type::Ptr(Space::Local),
-            Op::Select | Op::Atomic(..) => self.ty(args[1]),
-            _ => self.ty(args[0]),
-        };
+        let ty = self.f.result_type(op, args);
         self.inst(op, flags, args, &[ty])[0]
     }
 
     /// `a op constant`, the constant having the type that the operation asks for.
     pub fn op_imm(&mut self, op: Op, a: Value, constant: u64) -> Value {
-        let ty = match op {
-            Op::Shl | Op::Shr(_) | Op::Shuffle(_) => Type::I32,
-            Op::PtrAdd => self.ty(a).as_int(),
-            _ => self.ty(a),
-        };
-        let constant = self.constant(ty, constant);
+        let constant = self.f.second_operand(op, a, constant);
         self.op(op, &[a, constant])
     }
 
@@ -153,6 +140,60 @@ impl<'f> Builder<'f> {
         } else {
             self.typed(Op::Bitcast, ty, &[value])
         }
+    }
+
+    /// The two i32 halves of a 64-bit value, low first.
+    pub fn halves(&mut self, value: Value) -> [Value; 2] {
+        let bits = self.bitcast(value, Type::I64);
+        [
+            self.typed(Op::Trunc, Type::I32, &[bits]),
+            self.op(Op::High, &[bits]),
+        ]
+    }
+
+    /// The same bytes, little-endian, as integers of `bytes` each.
+    pub fn regroup(&mut self, values: &[Value], bytes: u32) -> Vec<Value> {
+        let (from, to) = (self.ty(values[0]).as_int(), Type::int(bytes * 8));
+        let values: Vec<_> = values
+            .iter()
+            .map(|&value| self.bitcast(value, from))
+            .collect();
+        if from == to {
+            return values;
+        }
+        let mut parts = Vec::new();
+        if from == Type::I64 {
+            values
+                .iter()
+                .for_each(|&value| parts.extend(self.halves(value)));
+            return self.regroup(&parts, bytes);
+        }
+        if to == Type::I64 {
+            let words = self.regroup(&values, 4);
+            return words
+                .chunks(2)
+                .map(|pair| self.op(Op::Pack, pair))
+                .collect();
+        }
+        if from.bits() > to.bits() {
+            for value in values {
+                for shift in (0..from.bits()).step_by(to.bits() as usize) {
+                    let shifted = self.op_imm(Op::Shr(Sign::Unsigned), value, shift.into());
+                    parts.push(self.typed(Op::Trunc, to, &[shifted]));
+                }
+            }
+            return parts;
+        }
+        for group in values.chunks((to.bits() / from.bits()) as usize) {
+            let mut whole = self.constant(to, 0);
+            for (&value, i) in group.iter().zip(0..) {
+                let wide = self.resize(value, to, Sign::Unsigned);
+                let shifted = self.op_imm(Op::Shl, wide, i * u64::from(from.bits()));
+                whole = self.or(whole, shifted);
+            }
+            parts.push(whole);
+        }
+        parts
     }
 
     pub fn space_cast(&mut self, pointer: Value, space: Space) -> Value {
@@ -263,5 +304,29 @@ impl<'f> Builder<'f> {
         self.jump(join, &[value]);
         self.block = join;
         self.f.add_param(join, self.ty(value))
+    }
+}
+
+impl Function {
+    /// The result's type, where the operands decide it.
+    pub(crate) fn result_type(&self, op: Op, args: &[Value]) -> Type {
+        match op {
+            Op::ICmp(..) | Op::FCmp(_) | Op::InSpace(_) => Type::I1,
+            Op::High | Op::Id(_) | Op::Ballot => Type::I32,
+            Op::Pack | Op::MulWide(_) => Type::I64,
+            Op::Slot(_) => Type::Ptr(Space::Private),
+            Op::Local(_) => Type::Ptr(Space::Local),
+            Op::Select | Op::Atomic(..) => self.ty(args[1]),
+            _ => self.ty(args[0]),
+        }
+    }
+
+    pub(crate) fn second_operand(&mut self, op: Op, a: Value, constant: u64) -> Value {
+        let ty = match op {
+            Op::Shl | Op::Shr(_) | Op::Shuffle(_) => Type::I32,
+            Op::PtrAdd => self.ty(a).as_int(),
+            _ => self.ty(a),
+        };
+        self.constant(ty, constant)
     }
 }

@@ -105,6 +105,47 @@ impl Function {
         Some((a, self.as_const(b)?))
     }
 
+    /// Takes a constant offset off a pointer.
+    pub fn base_and_offset(&self, pointer: Value) -> (Value, i64) {
+        let split = self.with_const(pointer, Op::PtrAdd);
+        split.map_or((pointer, 0), |(base, offset)| {
+            (base, self.ty(pointer).signed(offset))
+        })
+    }
+
+    /// The fixed place in the bank from which `value`, and nothing else, is loaded.
+    pub fn bank_offset(&self, value: Value) -> Option<u32> {
+        let load = self
+            .producer(value)
+            .filter(|inst| matches!(inst.op, Op::Load(_)) && inst.results.len() == 1)?;
+        let offset = self.as_const(load.args[0])?;
+        (self.ty(load.args[0]) == Type::Ptr(Space::Bank)).then_some(offset as u32)
+    }
+
+    pub fn pointer_arg(&self, offset: u32) -> Option<&PointerArg> {
+        self.kernel
+            .as_ref()?
+            .pointer_args
+            .iter()
+            .find(|arg| arg.offset == offset)
+    }
+
+    /// Whether it is a load that gives the same wherever it stands.
+    pub fn is_invariant_load(&self, inst: &Inst) -> bool {
+        let is_read_only = || {
+            self.ty(inst.args[0])
+                .space()
+                .is_some_and(Space::is_read_only)
+        };
+        matches!(inst.op, Op::Load(access) if !access.volatile && (access.read_only || is_read_only()))
+    }
+
+    /// Whether it may run where the program did not ask for it.
+    pub fn is_speculable(&self, inst: &Inst) -> bool {
+        inst.op.is_pure()
+            || self.is_invariant_load(inst) && self.bank_offset(inst.results[0]).is_some()
+    }
+
     pub fn map_uses(&mut self, block: BlockId, mut map: impl FnMut(Value) -> Value) {
         let block = &mut self.blocks[block.index()];
         for id in &block.insts {

@@ -415,3 +415,12 @@ impl Reduce {
         }
     }
 }
+
+impl Flags {
+    pub fn no_wrap(sign: Sign) -> Flags {
+        match sign {
+            Sign::Signed => Self::NO_SIGNED_WRAP,
+            Sign::Unsigned => Self::NO_UNSIGNED_WRAP,
+        }
+    }
+}

@@ -271,6 +271,9 @@ fn is_legal(f: &Function, inst: &Inst) -> bool {
             let bytes = f.access_bytes(inst);
             !has(Type::F16) && bytes <= access.align && (bytes <= 8 || space != Some(Space::Bank))
         }
+        Atomic(AtomicOp::Exchange, ..) if space == Some(Space::Generic) => {
+            f.access_bytes(inst) == 4
+        }
         Atomic(AtomicOp::FAdd, ..) => space == Some(Space::Global),
         Atomic(
             AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange,

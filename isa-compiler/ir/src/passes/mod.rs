@@ -1,0 +1,20 @@
+//! The passes. Each takes one function, and says whether it changed it.
+
+pub mod copies;
+pub mod dead_code;
+pub mod division;
+pub mod flow;
+pub mod inline;
+pub mod legalize;
+pub mod loops;
+pub mod promote;
+pub mod reducible;
+pub mod simplify;
+pub mod spaces;
+pub mod switches;
+
+/// What a pass may know of the module.
+pub struct Context<'m> {
+    pub locals: &'m [crate::Variable],
+    pub data: &'m isa_abi::DataSegment,
+}

@@ -1,0 +1,213 @@
+//! The order of the passes.
+
+use crate::passes::*;
+use crate::*;
+
+/// Inlining stops with an error beyond this many instructions in one function.
+const MAX_INSTRUCTIONS: usize = 4_000_000;
+/// Cleaning up ends after this many rounds, even if another might find more.
+const MAX_CLEAN_ROUNDS: usize = 6;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The passes to skip, or `all`. Those that make the code legal always run.
+    pub disabled: Vec<String>,
+    /// The passes after which a changed function is printed to standard error, or `all`.
+    pub dump_after: Vec<String>,
+    /// Runs the verifier on the input and after every pass.
+    pub verify: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Pass {
+    name: &'static str,
+    is_optional: bool,
+    run: fn(&mut Function, &Context) -> bool,
+}
+
+macro_rules! passes {
+    ($($constant:ident $name:literal $is_optional:literal $run:path;)*) => {
+        $(const $constant: Pass = Pass { name: $name, is_optional: $is_optional, run: $run };)*
+        /// The names that [`Options`] takes, besides `inline` and `all`.
+        pub const PASS_NAMES: &[&str] = &[$($name),*];
+    };
+}
+
+passes! {
+    PROMOTE "promote" true promote::promote;
+    SELECT_ELEMENTS "select-elements" true promote::select_elements;
+    SIMPLIFY "simplify" true simplify::simplify;
+    DEAD_CODE "dead-code" true dead_code::remove_dead_code;
+    FLOW "flow" true flow::simplify_flow;
+    THREAD "thread" true flow::thread_branches;
+    SPACES "spaces" true spaces::infer_spaces;
+    REDUCIBLE "reducible" false reducible::make_reducible;
+    SWITCHES "switches" false switches::lower_switches;
+    COPIES "copies" false copies::expand_copies;
+    DIVISION "division" false division::expand_division;
+    LEGALIZE "legalize" false legalize::legalize;
+    FINISH "finish" false legalize::finish;
+}
+
+/// Leaves only the kernels, in their order, optimised and in the legal form:
+///
+/// - Blocks are numbered in reverse postorder and end in a jump, a return, or a branch to two
+///   different blocks. Flow is reducible, and each loop has a preheader and one edge back.
+/// - There are no calls, copies, fills, divisions, square roots, space casts or space tests.
+/// - There are no i8 or i16 values. i1 has only logic and selects. i64 has only sums, products,
+///   logic, shifts, comparisons and conversions; shuffles are of i32.
+/// - f16 has only sums, products, sign changes and conversions to f32 and from floats; f64 has no
+///   minimum or maximum.
+/// - Accesses are naturally aligned, of whole words or [`Access::narrow`], and of at most 8 bytes
+///   in the bank. Outside global memory there is no atomic arithmetic on floats or on 64 bits.
+pub fn optimize(module: &mut Module, options: &Options) -> Result<(), Error> {
+    let is_known = |name: &&String| {
+        PASS_NAMES
+            .iter()
+            .chain(&["inline", "all"])
+            .any(|known| known == name)
+    };
+    if let Some(name) = options
+        .disabled
+        .iter()
+        .chain(&options.dump_after)
+        .find(|name| !is_known(name))
+    {
+        return Err(Error::UnknownPass(name.clone()));
+    }
+    if options.verify {
+        verify(module)?;
+    }
+    for (id, kernel) in inline::callees_first(module)? {
+        let size = inline::callees(&module[id])
+            .map(|callee| module[callee].size() + module[callee].blocks.len())
+            .sum::<usize>();
+        if size > MAX_INSTRUCTIONS {
+            return Err(Error::TooLarge {
+                kernel: module[kernel].name.clone(),
+                limit: MAX_INSTRUCTIONS,
+            });
+        }
+        transform(module, id, options, |run| run.flatten())?;
+    }
+    module.functions.retain(|f| f.kernel.is_some());
+    widen_alignments(&mut module.locals);
+    for id in (0..module.functions.len() as u32).map(FunctionId) {
+        transform(module, id, options, |run| run.optimize_kernel())?;
+    }
+    Ok(())
+}
+
+/// Aligns arrays so that neighbouring elements can be accessed together.
+fn widen_alignments(variables: &mut [Variable]) {
+    for variable in variables {
+        variable.align = variable
+            .align
+            .max(1 << (variable.size | 16).trailing_zeros());
+    }
+}
+
+fn transform(
+    module: &mut Module,
+    id: FunctionId,
+    options: &Options,
+    steps: impl FnOnce(&mut Run) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let f = std::mem::replace(&mut module[id], Function::new("", &[], &[]));
+    let mut run = Run { f, module, options };
+    let result = steps(&mut run);
+    module[id] = run.f;
+    result
+}
+
+struct Run<'a> {
+    f: Function,
+    module: &'a Module,
+    options: &'a Options,
+}
+
+impl Run<'_> {
+    /// Inlines, and cleans up so that each caller copies as little as possible.
+    fn flatten(&mut self) -> Result<(), Error> {
+        if inline::callees(&self.f).next().is_some() {
+            inline::inline_calls(&mut self.f, &self.module.functions);
+            self.inspect("inline")?;
+        }
+        self.run(&[PROMOTE])?;
+        self.clean()
+    }
+
+    fn optimize_kernel(&mut self) -> Result<(), Error> {
+        self.run(&[REDUCIBLE, SWITCHES, SELECT_ELEMENTS, THREAD])?;
+        self.clean()?;
+        widen_alignments(&mut self.f.slots);
+        self.run(&[COPIES, DIVISION, LEGALIZE])?;
+        self.tidy()?;
+        self.run(&[FINISH])?;
+        if self.options.verify {
+            verify_legal(&self.f)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Simplifies and promotes, each of which may open the way for the other.
+    fn clean(&mut self) -> Result<(), Error> {
+        for _ in 0..MAX_CLEAN_ROUNDS {
+            self.tidy()?;
+            if !self.run(&[SPACES, PROMOTE])? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn tidy(&mut self) -> Result<(), Error> {
+        for _ in 0..MAX_CLEAN_ROUNDS {
+            let changed = self.run(&[DEAD_CODE, FLOW])? | self.run(&[SIMPLIFY])?;
+            if !changed {
+                break;
+            }
+        }
+        self.run(&[DEAD_CODE])?;
+        self.f.compact();
+        Ok(())
+    }
+
+    /// Whether any of the passes changed the function.
+    fn run(&mut self, passes: &[Pass]) -> Result<bool, Error> {
+        let context = Context {
+            locals: &self.module.locals,
+            data: &self.module.data,
+        };
+        let mut changed = false;
+        for pass in passes
+            .iter()
+            .filter(|pass| !pass.is_optional || !is_listed(&self.options.disabled, pass.name))
+        {
+            if (pass.run)(&mut self.f, &context) {
+                self.inspect(pass.name)?;
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    fn inspect(&self, pass: &str) -> Result<(), Error> {
+        if is_listed(&self.options.dump_after, pass) {
+            eprintln!("; after {pass}\n{}", self.f);
+        }
+        if !self.options.verify {
+            return Ok(());
+        }
+        verify::report(
+            &self.f,
+            &format!("after {pass}"),
+            verify::violations(self.module, &self.f),
+        )
+    }
+}
+
+fn is_listed(names: &[String], pass: &str) -> bool {
+    names.iter().any(|name| name == pass || name == "all")
+}
