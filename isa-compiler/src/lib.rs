@@ -13,3 +13,6 @@ pub use module::Module;
 pub use options::{DebugOptions, MathOptions, Options};
 pub use pipeline::{Translation, compile, disassemble, translate};
 pub use printf::format_printf;
+
+/// OpenCL C to put before every source that clang and llvm-spirv are to turn into a [`Module`].
+pub const PRELUDE: &str = include_str!("prelude.h");

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use isa_compiler::{Module, Options};
+use isa_compiler::{Module, Options, PRELUDE};
 
 const CLANG_ARGUMENTS: &str = "-cc1 -triple spir64 -no-opaque-pointers -O1 -disable-llvm-passes \
     -fgnu89-inline -cl-kernel-arg-info -cl-std=CL3.0 -finclude-default-header \
@@ -35,7 +35,7 @@ fn filter(program: &str, arguments: &str, input: &[u8]) -> Vec<u8> {
 }
 
 pub fn spirv_of(source: &str) -> Vec<u8> {
-    let source = format!("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{source}");
+    let source = format!("{PRELUDE}#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{source}");
     let bitcode = filter("clang-15", CLANG_ARGUMENTS, source.as_bytes());
     filter("llvm-spirv-15", TRANSLATOR_ARGUMENTS, &bitcode)
 }

@@ -262,3 +262,29 @@ fn atomics_of_both_widths_count_every_work_item() {
     ];
     built.expect("k", Range::linear(2, 20), &[value(0), value(2)], &expected);
 }
+
+#[test]
+fn fences_take_run_time_flags_and_floats_compare_and_exchange() {
+    let built = Built::new(
+        "kernel void k(global double *o, uint flags, memory_order order, memory_scope scope) {
+             local atomic_float sum;
+             if (get_local_id(0) == 0) atomic_init(&sum, 0);
+             barrier(flags);
+             float narrow = 0;
+             while (!atomic_compare_exchange_strong(&sum, &narrow, narrow + 0.5f)) mem_fence(flags);
+             double wide = 0;
+             while (!atomic_compare_exchange_weak_explicit(
+                 (atomic_double *)o, &wide, wide + 0.25, order, memory_order_relaxed, scope)) {}
+             atomic_work_item_fence(flags, order, scope);
+             sub_group_barrier(flags);
+             work_group_barrier(flags, scope);
+             if (get_local_id(0) == 39) o[1] = atomic_load(&sum);
+         }",
+    );
+    built.expect(
+        "k",
+        Range::linear(1, 40),
+        &[value(3), value(4), value(2)],
+        &[10.0, 20.0],
+    );
+}
