@@ -1,6 +1,6 @@
 // Built-ins that llvm-spirv cannot translate as clang declares them: it aborts on fence flags
-// that are not constant, and on a compare-exchange of floats. Declaring a name here hides clang's
-// declarations of it. The labels keep the translator from knowing the functions by their names.
+// that are not constant, and on a compare-exchange of floats. The labels keep it from knowing
+// these definitions by their names.
 
 // Earlier versions have no `static`.
 #if __OPENCL_C_VERSION__ >= 120
@@ -14,18 +14,19 @@ enum { __KD_SYSTEM, __KD_DEVICE, __KD_WORK_GROUP, __KD_SUB_GROUP };
 enum { __KD_ACQ_REL = 0x308, __KD_SEQ_CST = 0x310 };
 __KD_BUILT_IN void __spirv_ControlBarrier(int, int, int);
 __KD_BUILT_IN void __spirv_MemoryBarrier(int, int);
+#define __KD_WORK_GROUP_WAIT(scope) __spirv_ControlBarrier(__KD_WORK_GROUP, scope, __KD_ACQ_REL)
+#define __KD_SUB_GROUP_WAIT(scope) __spirv_ControlBarrier(__KD_SUB_GROUP, scope, __KD_ACQ_REL)
+#define __KD_ACQ_REL_FENCE(scope) __spirv_MemoryBarrier(scope, __KD_ACQ_REL)
+#define __KD_SEQ_CST_FENCE(scope) __spirv_MemoryBarrier(scope, __KD_SEQ_CST)
 
 // The chip's barriers and fences order all memory alike, so the flags change nothing.
-__KD_REPLACE("barrier", void barrier(cl_mem_fence_flags __flags)) {
-    __spirv_ControlBarrier(__KD_WORK_GROUP, __KD_WORK_GROUP, __KD_ACQ_REL);
-}
-#define __KD_FENCE(name) \
-    __KD_REPLACE(#name, void name(cl_mem_fence_flags __flags)) { \
-        __spirv_MemoryBarrier(__KD_WORK_GROUP, __KD_ACQ_REL); \
-    }
-__KD_FENCE(mem_fence)
-__KD_FENCE(read_mem_fence)
-__KD_FENCE(write_mem_fence)
+#define __KD_UNSCOPED(name, call) \
+    __KD_REPLACE(#name, void name(cl_mem_fence_flags __flags)) { call(__KD_WORK_GROUP); }
+__KD_UNSCOPED(barrier, __KD_WORK_GROUP_WAIT)
+__KD_UNSCOPED(mem_fence, __KD_ACQ_REL_FENCE)
+__KD_UNSCOPED(read_mem_fence, __KD_ACQ_REL_FENCE)
+__KD_UNSCOPED(write_mem_fence, __KD_ACQ_REL_FENCE)
+#endif
 
 #if __OPENCL_C_VERSION__ >= 200
 #define __KD_AT_SCOPE(call) \
@@ -34,9 +35,14 @@ __KD_FENCE(write_mem_fence)
     case __OPENCL_MEMORY_SCOPE_DEVICE: call(__KD_DEVICE); break; \
     default: call(__KD_WORK_GROUP); \
     }
+#define __KD_BARRIERS(name, call) \
+    __KD_UNSCOPED(name, call) \
+    __KD_REPLACE(#name ".scoped", void name(cl_mem_fence_flags __flags, memory_scope __scope)) { \
+        __KD_AT_SCOPE(call) \
+    }
+__KD_BARRIERS(work_group_barrier, __KD_WORK_GROUP_WAIT)
+__KD_BARRIERS(sub_group_barrier, __KD_SUB_GROUP_WAIT)
 
-#define __KD_SEQ_CST_FENCE(scope) __spirv_MemoryBarrier(scope, __KD_SEQ_CST)
-#define __KD_ACQ_REL_FENCE(scope) __spirv_MemoryBarrier(scope, __KD_ACQ_REL)
 __KD_REPLACE("fence", void atomic_work_item_fence(
     cl_mem_fence_flags __flags, memory_order __order, memory_scope __scope)) {
     if (__order == __ATOMIC_SEQ_CST) {
@@ -46,41 +52,29 @@ __KD_REPLACE("fence", void atomic_work_item_fence(
     }
 }
 
-#define __KD_WORK_GROUP_BARRIER(scope) \
-    __spirv_ControlBarrier(__KD_WORK_GROUP, scope, __KD_ACQ_REL)
-#define __KD_SUB_GROUP_BARRIER(scope) \
-    __spirv_ControlBarrier(__KD_SUB_GROUP, scope, __KD_ACQ_REL)
-#define __KD_BARRIERS(name, wait) \
-    __KD_REPLACE(#name, void name(cl_mem_fence_flags __flags)) { wait(__KD_WORK_GROUP); } \
-    __KD_REPLACE(#name ".scoped", void name(cl_mem_fence_flags __flags, memory_scope __scope)) { \
-        __KD_AT_SCOPE(wait) \
-    }
-__KD_BARRIERS(work_group_barrier, __KD_WORK_GROUP_BARRIER)
-__KD_BARRIERS(sub_group_barrier, __KD_SUB_GROUP_BARRIER)
-
 // `parameters` and `arguments` are the optional orders and scope, in parentheses.
 #define __KD_LIST(...) __VA_ARGS__
-#define __KD_EXCHANGE(name, type, parameters) \
+#define __KD_SIGNATURE(name, type, parameters) \
     bool name(volatile atomic_##type *__object, type *__expected, \
               type __desired __KD_LIST parameters)
-#define __KD_EXCHANGE_BITS(name, form, type, bits, parameters, arguments) \
-    __KD_BUILT_IN __KD_EXCHANGE(name, bits, parameters); \
-    __KD_BUILT_IN __KD_EXCHANGE(name, u##bits, parameters); \
-    __KD_REPLACE(#name form #type, __KD_EXCHANGE(name, type, parameters)) { \
+// Declaring a name hides clang's overloads of it, so those on integers are declared again.
+#define __KD_EXCHANGE(name, form, type, bits, parameters, arguments) \
+    __KD_BUILT_IN __KD_SIGNATURE(name, bits, parameters); \
+    __KD_BUILT_IN __KD_SIGNATURE(name, u##bits, parameters); \
+    __KD_REPLACE(#name form #type, __KD_SIGNATURE(name, type, parameters)) { \
         return name((volatile atomic_##bits *)__object, (bits *)__expected, \
                     as_##bits(__desired) __KD_LIST arguments); \
     }
 #define __KD_EXCHANGES(name, form, parameters, arguments) \
-    __KD_EXCHANGE_BITS(name, form, float, int, parameters, arguments) \
-    __KD_EXCHANGE_BITS(name, form, double, long, parameters, arguments)
+    __KD_EXCHANGE(name, form, float, int, parameters, arguments) \
+    __KD_EXCHANGE(name, form, double, long, parameters, arguments)
 #define __KD_ORDERS , memory_order __success, memory_order __failure
 #define __KD_EXCHANGE_FORMS(name) \
     __KD_EXCHANGES(name, ".", (), ()) \
     __KD_EXCHANGES(name##_explicit, ".", (__KD_ORDERS), (, __success, __failure)) \
     __KD_EXCHANGES(name##_explicit, ".scoped.", (__KD_ORDERS, memory_scope __scope), \
-                (, __success, __failure, __scope))
+                   (, __success, __failure, __scope))
 __KD_EXCHANGE_FORMS(atomic_compare_exchange_strong)
 __KD_EXCHANGE_FORMS(atomic_compare_exchange_weak)
-#endif
 #endif
 #line 1
