@@ -5,9 +5,11 @@ mod api;
 mod bring_up;
 pub mod clients;
 mod events;
+mod faults;
 pub mod ladder;
 mod random_programs;
 pub mod rig;
+mod syncobjs;
 
 use ladder::Rung;
 
@@ -17,6 +19,7 @@ pub fn rungs() -> Vec<Rung> {
         bring_up::open::rung(),
         bring_up::memory::rung(),
         bring_up::semaphore::rung(),
+        syncobjs::conformance::rung(),
         bring_up::copy::rung(),
         bring_up::first_kernel::rung(),
         clients::platform::rung(),
@@ -25,6 +28,8 @@ pub fn rungs() -> Vec<Rung> {
     ];
     rungs.extend(api::rungs());
     rungs.extend(events::rungs());
+    rungs.push(syncobjs::in_events::rung());
     rungs.push(random_programs::rung());
+    rungs.extend(faults::rungs());
     rungs
 }

@@ -148,7 +148,7 @@ impl Kernel {
         let mut ran = false;
         while let Some(bind) = state.binds.pop_front_if(|bind| bind.fences.may_start()) {
             let result = if std::mem::take(&mut state.next_bind_fails) {
-                state.mishaps += 1;
+                self.count_mishap(state);
                 Err(Errno::ENOMEM)
             } else {
                 Ok(())

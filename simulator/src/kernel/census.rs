@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::FileExt;
 
-use super::Kernel;
+use super::{Kernel, State};
 
 macro_rules! census {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -39,11 +39,16 @@ census! {
 }
 
 impl Kernel {
-    pub(super) fn publish_census(&self) {
+    /// Comes before the mishap's effects, so that whoever sees those finds it counted.
+    pub(super) fn count_mishap(&self, state: &mut State) {
+        state.mishaps += 1;
+        self.publish_census(state);
+    }
+
+    pub(super) fn publish_census(&self, state: &mut State) {
         let Some(file) = &self.census_file else {
             return;
         };
-        let mut state = self.state.lock();
         let usage = state.objects.usage();
         let census = Census {
             calls: state.calls,

@@ -32,7 +32,7 @@ impl Node for SimulatedNode {
             Ok(true) => unsafe { self.0.route(name, code, argument) },
             other => other.map(drop),
         };
-        self.0.publish_census();
+        self.0.publish_census(&mut self.0.state.lock());
         result
     }
 
@@ -98,7 +98,7 @@ impl Kernel {
             }
             _ => return Ok(true),
         };
-        state.mishaps += 1;
+        self.count_mishap(&mut state);
         outcome
     }
 

@@ -188,12 +188,14 @@ impl Kernel {
         else {
             return;
         };
-        match state.next_job_suffers.take() {
-            Some(Mishap::Timeout) => self.time_out(context, state, id),
-            Some(_) => self.fault(hardware, state, id, "injected"),
-            None => return,
+        let Some(mishap) = state.next_job_suffers.take() else {
+            return;
+        };
+        self.count_mishap(state);
+        match mishap {
+            Mishap::Timeout => self.time_out(context, state, id),
+            _ => self.fault(hardware, state, id, "injected"),
         }
-        state.mishaps += 1;
     }
 }
 
