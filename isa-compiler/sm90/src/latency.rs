@@ -188,7 +188,7 @@ fn head_start(producer: &Op, write: &Access, consumer: &Op, read: &Access) -> u3
     let only_high = read.count == 2 && write.count == 1 && write.index != read.index;
     match (pipe(producer), pipe(consumer)) {
         (Pipe::Fma, Pipe::Alu) if only_low => 2,
-        (Pipe::Alu | Pipe::Fma, Pipe::Fma) if only_high => 2,
+        (_, Pipe::Fma) if only_high => 2,
         _ => 0,
     }
 }
@@ -245,13 +245,7 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
                 _ => 13,
             }
         }
-        RegFile::UR if from_r2ur => {
-            if matches!(to, Memory | Control) {
-                13
-            } else {
-                15
-            }
-        }
+        RegFile::UR if from_r2ur => 13,
         RegFile::UR if is_quick_uniform(producer) => match to {
             _ if indexes_constants => 5,
             Control => 3,
