@@ -127,7 +127,7 @@ impl Legalizer<'_> {
             if words.iter().all(|&var| vars.bits(var) == Some(0)) {
                 continue;
             }
-            if let Some(odd) = self.odd_form(vars, op, src, &words)
+            if let Some(odd) = self.odd_form(vars, op, slot, &words)
                 && let Some((mut moved, slot)) = sources::with_odd_source(op, slot)
             {
                 sources::set_source(&mut moved, slot, odd);
@@ -141,11 +141,12 @@ impl Legalizer<'_> {
         *op = best.map_or(*op, |(_, moved)| moved);
     }
 
-    fn odd_form(&self, vars: &mut Vars, op: &Op, src: Src, words: &[Var]) -> Option<Src> {
+    fn odd_form(&self, vars: &mut Vars, op: &Op, slot: usize, words: &[Var]) -> Option<Src> {
         let constant: Option<Vec<u32>> = words.iter().map(|&var| vars.bits(var)).collect();
         if let Some(constant) = constant {
-            return sources::immediate(op, src, &constant).map(Src::imm);
+            return sources::immediate(op, slot, &constant).map(Src::imm);
         }
+        let src = sources::source(op, slot)?;
         let uniform: Group = words.iter().map(|&var| self.nearest(var)).collect();
         // Any other pair may need copies to bring it together.
         let in_order = match words.iter().map(|&var| vars.kind(var)).collect::<Vec<_>>()[..] {

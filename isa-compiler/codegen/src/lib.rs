@@ -10,6 +10,7 @@ mod converge;
 mod dead_code;
 mod error;
 mod fit;
+mod halves;
 mod layout;
 mod legalize;
 mod limits;
@@ -48,6 +49,10 @@ pub fn compile(
     let mut function = select::select(kernel, &layout)?;
     dead_code::remove(&mut function);
     options.dump("select", &function);
+    if options.runs("halves") {
+        halves::pack(&mut function);
+        dead_code::remove(&mut function);
+    }
     if options.runs("combine") {
         combine::combine(&mut function);
         dead_code::remove(&mut function);

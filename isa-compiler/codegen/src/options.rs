@@ -18,7 +18,8 @@ pub struct Options {
 pub const MIN_REGISTER_LIMIT: u32 = 16;
 
 /// The passes that only make code faster.
-pub const OPTIONAL_PASSES: [&str; 6] = [
+pub const OPTIONAL_PASSES: [&str; 7] = [
+    "halves",
     "combine",
     "uniform",
     "schedule",

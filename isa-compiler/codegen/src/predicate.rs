@@ -44,7 +44,8 @@ struct Diamond {
     arms: [usize; 2],
     /// Holds in the second arm.
     cond: PredSrc,
-    join: usize,
+    /// None if both arms end the kernel.
+    join: Option<usize>,
 }
 
 /// A phi's result, and its value in each arm.
@@ -58,8 +59,10 @@ impl Diamond {
         let Op::Bra(Bra { cond, .. }) = blocks[top].insts.last()?.op else {
             return None;
         };
-        let [join] = blocks[taken].succs[..] else {
-            return None;
+        let join = match blocks[taken].succs[..] {
+            [join] => Some(join),
+            [] if !blocks[taken].only_exits() && !blocks[other].only_exits() => None,
+            _ => return None,
         };
         let insts = || blocks[taken].insts.iter().chain(&blocks[other].insts);
         let loads = insts()
@@ -70,8 +73,8 @@ impl Diamond {
         } else {
             UNIFORM_LIMIT
         };
-        let short =
-            blocks[other].succs[..] == [join] && insts().count() <= limit + loads.min(FREE_LOADS);
+        let short = blocks[other].succs == blocks[taken].succs
+            && insts().count() <= limit + loads.min(FREE_LOADS);
         let (arms, cond) = match blocks[taken].insts.len() < blocks[other].insts.len() {
             true => ([taken, other], !cond),
             false => ([other, taken], cond),
@@ -86,14 +89,16 @@ impl Diamond {
 
     fn flatten(&self, function: &mut Function, uses: &[u32]) {
         let Function { vars, blocks } = function;
-        let [mut first, mut second] = self.arms.map(|arm| std::mem::take(&mut blocks[arm]).insts);
-        let mut merges = self.unite_edges(vars, &mut blocks[self.join]);
-        let keepers = self.keep_other_values(vars, &first, &mut second, &mut merges, uses);
+        let [first, mut second] = self.arms.map(|arm| std::mem::take(&mut blocks[arm]).insts);
+        let mut merges = self
+            .join
+            .map_or(Vec::new(), |join| self.unite_edges(vars, &mut blocks[join]));
+        let keepers = keep_other_values(vars, &first, &mut second, &mut merges, uses);
 
         let top = &mut blocks[self.top];
         top.insts.pop();
-        top.succs = smallvec::smallvec![self.join];
-        for inst in first.drain(..) {
+        top.succs = self.join.into_iter().collect();
+        for inst in first {
             append(
                 vars,
                 &mut top.insts,
@@ -108,17 +113,19 @@ impl Diamond {
         top.insts
             .extend(merges.into_iter().map(|merge| self.choice(vars, merge)));
 
-        if blocks[self.join].preds == [self.top] {
+        if let Some(join) = self.join
+            && blocks[join].preds == [self.top]
+        {
             let Block {
                 insts,
                 succs,
                 divergent,
                 ..
-            } = std::mem::take(&mut blocks[self.join]);
+            } = std::mem::take(&mut blocks[join]);
             for &succ in &succs {
                 let preds = blocks[succ].preds.iter_mut();
                 preds
-                    .filter(|pred| **pred == self.join)
+                    .filter(|pred| **pred == join)
                     .for_each(|pred| *pred = self.top);
             }
             let top = &mut blocks[self.top];
@@ -149,56 +156,6 @@ impl Diamond {
         merges
     }
 
-    /// Lets instructions of the second arm whose results only feed phis write the phis' results,
-    /// and keep the first arm's values in the other lanes. Gives their places.
-    fn keep_other_values(
-        &self,
-        vars: &mut Vars,
-        first: &[Inst],
-        second: &mut [Inst],
-        merges: &mut Vec<Merge>,
-        uses: &[u32],
-    ) -> Vec<usize> {
-        // Writing over a result that is still on its way would wait for it.
-        let slow: Vec<_> = first
-            .iter()
-            .filter(|inst| is_variable(&inst.op))
-            .flat_map(|inst| vars.writes(inst))
-            .collect();
-        let mut by_value: FxHashMap<Var, Merge> =
-            merges.iter().map(|&merge| (merge.1[1], merge)).collect();
-        by_value.retain(|value, (_, [other, _])| {
-            vars.kind(*value) == Kind::VECTOR
-                && uses.get(value.index()) == Some(&1)
-                && !slow.contains(other)
-        });
-        let mut keepers = Vec::new();
-        for (at, inst) in second
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, inst)| inst.guard.is_true())
-        {
-            let fed: Option<Vec<Merge>> = vars
-                .writes(inst)
-                .iter()
-                .map(|var| by_value.get(var).copied())
-                .collect();
-            let Some(fed) = fed.filter(|fed| !fed.is_empty()) else {
-                continue;
-            };
-            vars.rewrite(inst, |_, operand| {
-                if operand.written() {
-                    operand.vars = fed.iter().map(|&(dst, _)| dst).collect();
-                }
-            });
-            inst.otherwise =
-                Some(vars.number(&fed.iter().map(|&(_, [other, _])| other).collect::<Group>()));
-            merges.retain(|merge| !fed.contains(merge));
-            keepers.push(at);
-        }
-        keepers
-    }
-
     fn choice(&self, vars: &Vars, (dst, [first, second]): Merge) -> Inst {
         let cond = self.cond;
         if vars.kind(dst) == Kind::VECTOR {
@@ -217,6 +174,51 @@ impl Diamond {
         };
         predicate_logic(dst, [cond, truth(second), truth(first)], A & B | !A & C)
     }
+}
+
+/// Lets instructions of the second arm whose results only feed phis write the phis' results,
+/// and keep the first arm's values in the other lanes. Gives their places.
+fn keep_other_values(
+    vars: &mut Vars,
+    first: &[Inst],
+    second: &mut [Inst],
+    merges: &mut Vec<Merge>,
+    uses: &[u32],
+) -> Vec<usize> {
+    // Writing over a result that is still on its way would wait for it.
+    let slow: Vec<_> = first
+        .iter()
+        .filter(|inst| is_variable(&inst.op))
+        .flat_map(|inst| vars.writes(inst))
+        .collect();
+    let mut by_value: FxHashMap<Var, Merge> =
+        merges.iter().map(|&merge| (merge.1[1], merge)).collect();
+    by_value.retain(|value, (_, [other, _])| {
+        vars.kind(*value) == Kind::VECTOR
+            && uses.get(value.index()) == Some(&1)
+            && !slow.contains(other)
+    });
+    let mut keepers = Vec::new();
+    for (at, inst) in second
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, inst)| inst.guard.is_true())
+    {
+        let fed: Option<Vec<Merge>> = vars
+            .writes(inst)
+            .iter()
+            .map(|var| by_value.get(var).copied())
+            .collect();
+        let Some(fed) = fed.filter(|fed| !fed.is_empty()) else {
+            continue;
+        };
+        vars.rename_results(inst, &fed.iter().map(|&(dst, _)| dst).collect::<Group>());
+        inst.otherwise =
+            Some(vars.number(&fed.iter().map(|&(_, [other, _])| other).collect::<Group>()));
+        merges.retain(|merge| !fed.contains(merge));
+        keepers.push(at);
+    }
+    keepers
 }
 
 fn can_guard(inst: &Inst) -> bool {

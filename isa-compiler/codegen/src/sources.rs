@@ -37,6 +37,15 @@ pub fn sources(op: &mut Op) -> [Option<&mut Src>; 3] {
         | Op::Lop3(Lop3 { a, b, c, .. })
         | Op::Ffma(Ffma { a, b, c, .. })
         | Op::Dfma(Dfma { a, b, c, .. }) => [Some(a), Some(b), Some(c)],
+        Op::Hadd2(Hadd2 { widen: true, .. }) => [None, None, None],
+        _ => half_sources(op).map(|half| Some(&mut half?.src)),
+    }
+}
+
+pub fn half_sources(op: &mut Op) -> [Option<&mut HalfSrc>; 3] {
+    match op {
+        Op::Hadd2(Hadd2 { a, b, .. }) | Op::Hmul2(Hmul2 { a, b, .. }) => [Some(a), Some(b), None],
+        Op::Hfma2(Hfma2 { a, b, c, .. }) => [Some(a), Some(b), Some(c)],
         _ => [None, None, None],
     }
 }
@@ -49,17 +58,29 @@ pub fn set_source(op: &mut Op, slot: usize, src: Src) {
     if let Some(place) = &mut sources(op)[slot] {
         **place = src;
     }
+    if let (Value::Imm(_), Some(half)) = (src.value, &mut half_sources(op)[slot]) {
+        half.swizzle = Swizzle::Both;
+    }
 }
 
 /// `op` with the source in `slot` where an odd one may be, and that place.
 pub fn with_odd_source(op: &Op, slot: usize) -> Option<(Op, usize)> {
-    let allowed = slot == B || slot == C && matches!(op, Op::Imad(_) | Op::Ffma(_) | Op::Dfma(_));
+    let allowed = slot == B
+        || slot == C && matches!(op, Op::Imad(_) | Op::Ffma(_) | Op::Dfma(_) | Op::Hfma2(_));
     if allowed {
         return Some((*op, slot));
     }
     let mut moved = *op;
     match (&mut moved, slot) {
         (Op::Iadd3(_), _) => {}
+        (
+            Op::Hadd2(Hadd2 { a, b, .. })
+            | Op::Hmul2(Hmul2 { a, b, .. })
+            | Op::Hfma2(Hfma2 { a, b, .. }),
+            A,
+        ) => {
+            std::mem::swap(a, b);
+        }
         (Op::Lop3(lop), _) => lop.table = truth_table::exchange(lop.table, slot, B),
         (Op::Sel(sel), A) => sel.cond = !sel.cond,
         (Op::Isetp(Isetp { compare, .. }), A) => *compare = mirrored(*compare),
@@ -75,11 +96,21 @@ pub fn with_odd_source(op: &Op, slot: usize) -> Option<(Op, usize)> {
     Some((moved, B))
 }
 
-/// The immediate that stands for the constant `words` under the modifiers of `src`.
-pub fn immediate(op: &Op, src: Src, words: &[u32]) -> Option<u32> {
-    const SIGN: u32 = 1 << 31;
-    let float =
-        |bits: u32| (if src.abs { bits & !SIGN } else { bits }) ^ (u32::from(src.neg) * SIGN);
+/// The immediate that stands for source `slot`, with its modifiers, if it reads `words`.
+pub fn immediate(op: &Op, slot: usize, words: &[u32]) -> Option<u32> {
+    let src = source(op, slot)?;
+    let signed = |bits: u32, signs: u32| {
+        (if src.abs { bits & !signs } else { bits }) ^ (u32::from(src.neg) * signs)
+    };
+    let float = |bits| signed(bits, 1 << 31);
+    if let Some(half) = &half_sources(&mut { *op })[slot] {
+        let both = match half.swizzle {
+            Swizzle::Both => words[0],
+            Swizzle::Low => (words[0] & 0xffff) * 0x1_0001,
+            Swizzle::High => (words[0] >> 16) * 0x1_0001,
+        };
+        return Some(signed(both, 0x8000_8000));
+    }
     match (op, words) {
         (Op::Dadd(_) | Op::Dmul(_) | Op::Dfma(_) | Op::Dsetp(_), &[0, high]) => Some(float(high)),
         (Op::Fadd(_) | Op::Fmul(_) | Op::Ffma(_) | Op::Fmnmx(_) | Op::Fsetp(_), &[bits]) => {

@@ -6,9 +6,10 @@
 mod arithmetic;
 mod logic;
 
-use isa_sm90::Op;
+use isa_sm90::latency::{Pipe, pipe};
+use isa_sm90::{Op, Sel};
 
-use crate::mir::{Function, Inst, Loops, Var, Vars};
+use crate::mir::{Function, Inst, Kind, Loops, Var, Vars, is_warp_wide};
 
 pub fn combine(function: &mut Function) {
     let loops = Loops::new(&function.blocks);
@@ -22,7 +23,10 @@ pub fn combine(function: &mut Function) {
         combiner.current_loop = loops.innermost(index);
         for inst in &mut block.insts {
             while let Some(op) = combiner.improve(inst.op) {
-                combiner.replace(inst, op);
+                combiner.replace(inst, Inst { op, ..*inst });
+            }
+            if let Some(guarded) = combiner.conditional_update(inst.op) {
+                combiner.replace(inst, guarded);
             }
             if let [result] = combiner.vars.writes(inst)[..]
                 && inst.guard.is_true()
@@ -52,11 +56,37 @@ impl Combiner<'_> {
         }
     }
 
-    fn replace(&mut self, inst: &mut Inst, op: Op) {
+    /// `cond ? f(x) : x` is `f` under a guard.
+    fn conditional_update(&mut self, op: Op) -> Option<Inst> {
+        let Op::Sel(Sel { dst, a, b, cond }) = op else {
+            return None;
+        };
+        let (dst, a, b) = (Var::in_reg(dst)?, Var::in_src(a)?, Var::in_src(b)?);
+        let (update, old, guard) =
+            [(a, b, cond), (b, a, !cond)]
+                .into_iter()
+                .find_map(|(new, old, guard)| {
+                    let update = Inst::new(self.sole_producer(new)?);
+                    let cheap = matches!(pipe(&update.op), Pipe::Alu | Pipe::Fma)
+                        && !is_warp_wide(&update.op);
+                    let updates = self.vars.kind(old) == Kind::VECTOR
+                        && self.vars.reads(&update).contains(&old);
+                    (cheap && updates).then_some((update, old, guard))
+                })?;
+        let mut guarded = Inst {
+            guard,
+            otherwise: Some(old.number()),
+            ..update
+        };
+        self.vars.rename_results(&mut guarded, &[dst]);
+        Some(guarded)
+    }
+
+    fn replace(&mut self, inst: &mut Inst, better: Inst) {
         self.uses.resize(self.vars.len(), 0);
         self.producers.resize(self.vars.len(), None);
         let mut dropped = self.vars.reads(inst);
-        inst.op = op;
+        *inst = better;
         for var in self.vars.reads(inst) {
             self.uses[var.index()] += 1;
         }

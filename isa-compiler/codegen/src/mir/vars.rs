@@ -253,6 +253,15 @@ impl Vars {
         });
     }
 
+    /// `inst` must write just one operand.
+    pub fn rename_results(&mut self, inst: &mut Inst, results: &[Var]) {
+        self.rewrite(inst, |_, operand| {
+            if operand.written() {
+                operand.vars = Group::from_slice(results);
+            }
+        });
+    }
+
     /// Replaces each operand by the register number that `assign` gives its first variable.
     pub fn assign(&self, inst: &mut Inst, assign: impl Fn(Var) -> u32) {
         visit(inst, |_, number, _| {

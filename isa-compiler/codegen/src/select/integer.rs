@@ -99,7 +99,19 @@ impl Selector<'_> {
         if self.bits(a) == Some(0) || self.bits(b) == Some(0) {
             return c;
         }
+        if self.bits(b) == Some(1) {
+            return self.add(a, c);
+        }
+        let negates = self.bits(b) == Some(u32::MAX);
         let [a, b, c] = [a, b, c].map(Src::from);
+        if negates {
+            return self.compute(|dst| Iadd3 {
+                dst,
+                a: c,
+                b: -a,
+                ..default()
+            });
+        }
         self.compute(|dst| Imad {
             dst,
             a,

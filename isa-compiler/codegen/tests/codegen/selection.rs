@@ -190,3 +190,26 @@ fn a_local_histogram_counts_in_one_instruction() {
         return");
     assert_counts(&code, &[("ATOMS.POPC.INC", 1)]);
 }
+
+#[test]
+fn two_halves_share_their_instructions_round_a_loop() {
+    let lanes = |line: &dyn Fn(usize) -> String| lines(2, line);
+    let code = run(&format!(
+        "finite:i32 = and input, 0x3bff3bff:i32
+        upper:i32 = shr.unsigned finite, 16:i32
+        x0:f16 = bitcast finite
+        x1:f16 = bitcast upper
+        jump b1(x0, x1, 3:i32)
+        b1(y0:f16, y1:f16, left:i32):
+        {} next:i32 = add left, -1:i32
+        again:i1 = icmp.ne.unsigned next, 0:i32
+        branch again, b1(z0, z1, next), b2
+        b2:
+        {} result:i32 = permute bits0, bits1, 0x5410:i32
+        store.align4 own, result
+        return",
+        lanes(&|n| format!("z{n}:f16 = fma y{n}, 0.5:f16, x{n}")),
+        lanes(&|n| format!("bits{n}:i32 = bitcast z{n}")),
+    ));
+    assert_counts(&code, &[("HFMA2", 1), ("PRMT", 0), ("SHF", 0)]);
+}

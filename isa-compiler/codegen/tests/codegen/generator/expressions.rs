@@ -37,6 +37,48 @@ impl Generator<'_> {
         self.b.typed(op, ty, &args)
     }
 
+    /// Does the same to two halves, as vector code does, and packs or adds the results.
+    pub(super) fn two_halves(&mut self) {
+        let mut pair = self.half_pair();
+        for _ in 0..self.rng.u32(1..4) {
+            let (op, count) =
+                self.pick(&[(Op::FAdd, 2), (Op::FMul, 2), (Op::Fma, 3), (Op::FNeg, 1)]);
+            let operands = [pair, self.half_pair(), self.half_pair()];
+            pair = [0, 1].map(|lane| self.b.op(op, &operands.map(|pair| pair[lane])[..count]));
+        }
+        if self.rng.bool() {
+            let sum = self.b.op(Op::FAdd, &pair);
+            return self.assign(sum);
+        }
+        let [low, high] = pair.map(|half| self.b.typed(Op::Bitcast, I32, &[half]));
+        let selector = self.b.i32(0x5410);
+        let word = self.b.op(Op::Permute, &[low, high, selector]);
+        pair = self.unpack(word);
+        pair.into_iter().for_each(|half| self.assign(half));
+    }
+
+    fn half_pair(&mut self) -> [Value; 2] {
+        match self.rng.u32(..4) {
+            0 => [self.leaf(F16); 2],
+            1 => [self.leaf(F16), self.leaf(F16)],
+            2 => [(); 2].map(|()| {
+                let float = self.leaf(F32);
+                self.b
+                    .typed(Op::FloatConvert(Round::NearestEven), F16, &[float])
+            }),
+            _ => {
+                let word = self.leaf(I32);
+                self.unpack(word)
+            }
+        }
+    }
+
+    fn unpack(&mut self, word: Value) -> [Value; 2] {
+        let count = self.b.i32(16);
+        let high = self.b.op(Op::Shr(Sign::Unsigned), &[word, count]);
+        [word, high].map(|word| self.b.typed(Op::Bitcast, F16, &[word]))
+    }
+
     /// A NaN's bits are unspecified.
     pub(super) fn without_nan(&mut self, value: Value) -> Value {
         let ty = self.b.ty(value);

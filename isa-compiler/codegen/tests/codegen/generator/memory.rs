@@ -178,7 +178,7 @@ impl Generator<'_> {
         }
     }
 
-    fn assign(&mut self, value: Value) {
+    pub(super) fn assign(&mut self, value: Value) {
         let index = self.variable_index(self.b.ty(value));
         self.vars[index] = value;
     }
