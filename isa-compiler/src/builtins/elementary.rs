@@ -1,13 +1,13 @@
-//! The functions with an error bound that we build ourselves, in single and double precision.
+//! Picks the routine for a function with an error bound, and builds the `native_` ones.
 //!
-//! Whatever [`function`] declines comes from libclc. A faster routine needs only an arm there.
+//! Whatever [`function`] declines comes from libclc.
 
 use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2, TAU};
 
-use isa_ir::{Approx, Builder, Cond, Op, Type, Value, Values};
+use isa_ir::{Approx, Builder, Op, Type, Value, Values};
 use spirv::OpenclStd100Op as Std;
 
-use super::{Shorthand, float};
+use super::{Shorthand, float, maths};
 
 /// Functions of full precision, and their `half_` and `native_` forms.
 const FORMS: [[Std; 3]; 11] = [
@@ -45,12 +45,25 @@ pub fn substitute(wanted: Std, ty: Type, is_relaxed: bool) -> Std {
     }
 }
 
+/// The cheapest single-precision function that is good enough for half precision.
+pub fn for_half(wanted: Std) -> Std {
+    match wanted {
+        Std::exp => Std::native_exp,
+        Std::exp2 => Std::native_exp2,
+        Std::exp10 => Std::native_exp10,
+        Std::log => Std::native_log,
+        Std::log2 => Std::native_log2,
+        Std::log10 => Std::native_log10,
+        Std::rsqrt => Std::native_rsqrt,
+        _ => wanted,
+    }
+}
+
 /// A function's result, and then what it stores through its pointer, if it has one.
 pub fn function(b: &mut Builder, function: Std, x: &[Value]) -> Option<Values> {
     let is_single = b.ty(x[0]) == Type::F32;
     let result = match function {
         Std::ldexp => float::ldexp(b, x[0], x[1]),
-        Std::rsqrt => reciprocal_square_root(b, x[0]),
         Std::mix => {
             let span = b.fsub(x[1], x[0]);
             b.fma(span, x[2], x[0])
@@ -93,7 +106,7 @@ pub fn function(b: &mut Builder, function: Std, x: &[Value]) -> Option<Values> {
             let scaled = b.fmul(logarithm, x[1]);
             approximate(b, Approx::Exp2, scaled)
         }
-        _ => return None,
+        _ => return maths::function(b, function, x),
     };
     Some(Values::from_slice(&[result]))
 }
@@ -110,21 +123,6 @@ fn scale_then(b: &mut Builder, factor: f64, function: Approx, x: Value) -> Value
 fn native_divide(b: &mut Builder, x: Value, y: Value) -> Value {
     let reciprocal = approximate(b, Approx::Rcp, y);
     b.fmul(x, reciprocal)
-}
-
-pub fn reciprocal_square_root(b: &mut Builder, x: Value) -> Value {
-    let one = b.float_like(x, 1.0);
-    if b.ty(x) != Type::F32 {
-        let root = b.op(Op::FSqrt, &[x]);
-        return b.op(Op::FDiv, &[one, root]);
-    }
-    // The chip takes a denormal for zero.
-    let is_denormal = float::compare_magnitude(b, Cond::LT, x, float::least_normal(Type::F32));
-    let lift = b.float_like(x, 4096.0);
-    let lift = b.select(is_denormal, lift, one);
-    let lifted = b.fold(Op::FMul, &[x, lift, lift]);
-    let result = approximate(b, Approx::Rsqrt, lifted);
-    b.fmul(result, lift)
 }
 
 fn smoothstep(b: &mut Builder, start: Value, end: Value, x: Value) -> Value {

@@ -2,7 +2,7 @@
 
 use isa_ir::{Builder, Cond, Op, Type, Value, Values};
 
-use super::elementary::reciprocal_square_root;
+use super::maths::reciprocal_square_root;
 use super::{Shorthand, float};
 
 pub fn dot(b: &mut Builder, x: &[Value], y: &[Value]) -> Value {

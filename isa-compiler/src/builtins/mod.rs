@@ -7,6 +7,7 @@ pub mod gamma;
 pub mod geometry;
 pub mod image;
 pub mod integer;
+mod maths;
 pub mod memory;
 pub mod printf;
 pub mod remainder;

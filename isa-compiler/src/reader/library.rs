@@ -160,7 +160,7 @@ impl Translator<'_, '_> {
         }
         if ty == Scalar::F16 {
             let widened = self.convert_floats(by_lane, Scalar::F32);
-            let results = self.math_by_lane(id, function, &widened)?;
+            let results = self.math_by_lane(id, elementary::for_half(function), &widened)?;
             return Ok(self.convert_floats(&results, Scalar::F16));
         }
         let function = elementary::substitute(function, ty, is_relaxed);

@@ -172,7 +172,7 @@ impl Built {
         }
     }
 
-    fn run_at(
+    pub fn run_at(
         &self,
         stage: Stage,
         kernel: &Kernel,

@@ -12,3 +12,4 @@ mod modules;
 mod printf;
 mod programs;
 mod refusals;
+mod sweeps;

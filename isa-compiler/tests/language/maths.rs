@@ -65,7 +65,7 @@ fn powr(x: f64, y: f64) -> f64 {
     }
 }
 
-const BOUNDED: &[(&str, f64, Reference)] = &[
+pub const BOUNDED: &[(&str, f64, Reference)] = &[
     ("acos(a)", 4.0, |a, _| a.acos()),
     ("acosh(a)", 4.0, |a, _| {
         if a < 1.0 { f64::NAN } else { libm::acosh(a) }
@@ -175,14 +175,14 @@ const EXACT: &[(&str, Reference)] = &[
     ("a - b", |a, b| a - b),
 ];
 
-fn operand_types(expression: &str, ty: Number) -> [Number; 2] {
+pub fn operand_types(expression: &str, ty: Number) -> [Number; 2] {
     let takes_int = ["pown", "rootn", "ldexp"]
         .iter()
         .any(|name| expression.starts_with(name));
     [ty, if takes_int { INT } else { ty }]
 }
 
-fn evaluate(reference: Reference, [first, second]: [Number; 2], x: &[u64]) -> f64 {
+pub fn evaluate(reference: Reference, [first, second]: [Number; 2], x: &[u64]) -> f64 {
     let b = if second == INT {
         INT.integer(x[1]) as f64
     } else {
@@ -192,19 +192,23 @@ fn evaluate(reference: Reference, [first, second]: [Number; 2], x: &[u64]) -> f6
 }
 
 /// The distance between floats of type `ty` around `value`.
-fn ulp(ty: Number, value: f64) -> f64 {
+pub fn ulp(ty: Number, value: f64) -> f64 {
     let least = ty.float(1);
     let exponent = libm::ilogb(value.abs().max(least));
     libm::scalbn(1.0, exponent - ty.fraction_bits() as i32).max(least)
 }
 
+pub fn allowed_ulps(ty: Number, specified: f64) -> f64 {
+    match ty {
+        HALF => specified.min(2.0),
+        FLOAT => specified,
+        _ => specified + REFERENCE_ULPS,
+    }
+}
+
 fn bounded(ty: Number, expression: &str, ulps: f64, reference: Reference) -> Case {
     let types = operand_types(expression, ty);
-    let ulps = match ty {
-        HALF => ulps.min(2.0),
-        FLOAT => ulps,
-        _ => ulps + REFERENCE_ULPS,
-    };
+    let ulps = allowed_ulps(ty, ulps);
     let judge = move |x: &[u64], bits| {
         let (exact, actual) = (evaluate(reference, types, x), ty.float(bits));
         let is_right = match exact {
