@@ -9,6 +9,8 @@ use crate::error::{Result, malformed, unsupported};
 
 const HEADER_WORDS: usize = 5;
 const NEWEST_MINOR_VERSION: u32 = 4;
+/// Of one id. They are searched at each of its uses.
+const MAX_DECORATIONS: usize = 64;
 
 /// The position of an instruction in [`Index::words`].
 type Position = usize;
@@ -90,6 +92,16 @@ impl Index {
             if !index.function_ends.contains_key(&entry_point.function) {
                 return Err(malformed!("kernel `{}` has no function", entry_point.name));
             }
+        }
+        let decorations = index.decorations.values().map(SmallVec::len);
+        let groups = index.decoration_groups.values().map(SmallVec::len);
+        if decorations
+            .chain(groups)
+            .any(|count| count > MAX_DECORATIONS)
+        {
+            return Err(unsupported!(
+                "an id with over {MAX_DECORATIONS} decorations"
+            ));
         }
         index.words = words;
         Ok(index)

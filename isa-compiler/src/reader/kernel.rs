@@ -38,7 +38,10 @@ impl Reader<'_> {
 
         let mut function = Function::new(kernel.name.clone(), &[], &[]);
         let mut info = KernelInfo {
-            required_group_size: kernel.required_group_size,
+            // A kernel that asks for an impossible size builds, and fails when it is enqueued.
+            required_group_size: kernel.required_group_size.filter(|size| {
+                (1..=MAX_GROUP_SIZE).contains(&size.iter().copied().fold(1, u32::saturating_mul))
+            }),
             has_partial_groups: !self.options.uniform_groups,
             ..KernelInfo::default()
         };
@@ -82,13 +85,6 @@ impl Reader<'_> {
             match mode {
                 ExecutionMode::LocalSize | ExecutionMode::LocalSizeId => {
                     let size @ [x, y, z] = [operand(0)?, operand(1)?, operand(2)?];
-                    let work_items = x.saturating_mul(y).saturating_mul(z);
-                    if !(1..=MAX_GROUP_SIZE).contains(&work_items) {
-                        return Err(rejected!(
-                            "a required work-group size of {x} x {y} x {z} is not between 1 and \
-                             {MAX_GROUP_SIZE} work-items"
-                        ));
-                    }
                     kernel.required_group_size = Some(size);
                     attributes.push(format!("reqd_work_group_size({x},{y},{z})"));
                 }
@@ -155,7 +151,7 @@ impl Translator<'_, '_> {
                 "the arguments take more than {MAX_ARGUMENT_BYTES} bytes"
             ));
         }
-        kernel.bank_bytes = offset + size as u32;
+        kernel.bank_bytes = offset + size.max(1) as u32;
 
         let is_pointer = parameter.ty.space().is_some() && !parameter.is_by_value;
         let has = |attribute| is_pointer && has_attribute(self.index, parameter.id, attribute);
