@@ -58,6 +58,10 @@ fn approximate(function: MufuFunction, x: f64, source: u32) -> f64 {
     let value = exact(function, x);
     match error_bound(function, x, value) {
         0.0 => value,
+        // The fraction alone comes from a table, so the error never changes the exponent.
+        bound if function == MufuFunction::Ex2 => {
+            (value + bound * noise(source)).clamp(x.floor().exp2(), x.ceil().exp2())
+        }
         bound => value + bound * noise(source),
     }
 }
