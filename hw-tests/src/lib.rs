@@ -6,6 +6,7 @@ mod bring_up;
 pub mod clients;
 mod events;
 mod faults;
+mod instructions;
 pub mod ladder;
 mod random_programs;
 pub mod rig;
@@ -22,9 +23,11 @@ pub fn rungs() -> Vec<Rung> {
         syncobjs::conformance::rung(),
         bring_up::copy::rung(),
         bring_up::first_kernel::rung(),
+        instructions::rung(),
         clients::platform::rung(),
         clients::buffers::rung(),
         clients::kernels::rung(),
+        clients::maths::rung(),
     ];
     rungs.extend(api::rungs());
     rungs.extend(events::rungs());
