@@ -129,6 +129,7 @@ impl<'t> Parser<'t> {
             ("group", Some(kernel)) => {
                 kernel.required_group_size = Some([line.number()?, line.number()?, line.number()?])
             }
+            ("partial", Some(kernel)) => kernel.has_partial_groups = true,
             ("arg", Some(kernel)) => {
                 let Variable {
                     size: offset,

@@ -51,6 +51,9 @@ impl Display for Function {
             if let Some([x, y, z]) = kernel.required_group_size {
                 writeln!(out, "  group {x} {y} {z}")?;
             }
+            if kernel.has_partial_groups {
+                writeln!(out, "  partial")?;
+            }
             for arg in &kernel.pointer_args {
                 let restrict = if arg.restrict { " restrict" } else { "" };
                 writeln!(out, "  arg {} align {}{restrict}", arg.offset, arg.align)?;

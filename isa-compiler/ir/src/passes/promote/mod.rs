@@ -27,9 +27,12 @@ pub fn promote_slots(f: &mut Function, first: usize) -> bool {
     let cfg = Cfg::new(f);
     f.clear_unreachable(&cfg);
     let mut usage = Usage::new(f, &cfg, first);
-    let changed = forward_sources(f, &usage) || expand_copies(f, &usage);
-    if changed {
-        usage = Usage::new(f, &cfg, first);
+    let mut changed = false;
+    for prepare in [forward_sources, expand_copies] {
+        if prepare(f, &usage) {
+            usage = Usage::new(f, &cfg, first);
+            changed = true;
+        }
     }
     rename::rename(f, &cfg, &usage) | changed
 }

@@ -1,0 +1,4 @@
+//! The IR's tests.
+
+mod division;
+mod random;
