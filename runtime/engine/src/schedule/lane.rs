@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kmd_ioctl::hopper::{PrivateMemory, PushBuffer, Release, Report};
 use kmd_ioctl::{Channel, ChannelKind, Domain, Job, LARGE_PAGE, Memory, Push};
@@ -70,6 +70,8 @@ struct Flight {
     host_mark: u64,
     starts_command: bool,
     is_timed: bool,
+    /// From then on, its job may have timed out.
+    overdue_at: Option<Instant>,
     /// Present on a command's last piece.
     ending: Option<(NodeId, Epilogue)>,
     delivery: Option<BoxCopy>,
@@ -446,6 +448,11 @@ impl Lane {
             host_mark: host.mark(),
             starts_command,
             is_timed: timestamp,
+            overdue_at: self
+                .gpu
+                .info()
+                .job_timeout
+                .map(|timeout| Instant::now() + timeout / 2),
             ending: None,
             delivery,
             _replaced_private: replaced_private,
@@ -473,15 +480,21 @@ impl Lane {
         })?)
     }
 
-    /// True if any piece had reported.
-    pub fn retire(&mut self, news: &mut VecDeque<News>) -> bool {
+    /// True if any piece had reported. After an error the lane must be closed.
+    pub fn retire(&mut self, news: &mut VecDeque<News>) -> Result<bool> {
         let Some(hardware) = &mut self.hardware else {
-            return false;
+            return Ok(false);
         };
         let before = self.retired;
-        while let Some(flight) = self.flights.pop_front_if(|_| {
-            report_value(&*hardware.host.memory, self.retired + 1) == (self.retired + 1) as u32
-        }) {
+        while let Some(flight) = self.flights.front()
+            && report_value(&*hardware.host.memory, self.retired + 1) == (self.retired + 1) as u32
+        {
+            // A job that timed out runs on and reports, but its fence has let its dependants start
+            // early. Only the channel's death tells.
+            if flight.overdue_at.is_some_and(|at| at < Instant::now()) {
+                hardware.channel.exec(Job::default())?;
+            }
+            let flight = self.flights.pop_front().expect("it was just seen");
             self.retired += 1;
             let time = |report: usize| {
                 let offset = slot_offset(self.retired)
@@ -513,7 +526,7 @@ impl Lane {
             hardware.video.free_to(flight.video_mark);
             hardware.host.free_to(flight.host_mark);
         }
-        self.retired != before
+        Ok(self.retired != before)
     }
 
     pub fn trim(&mut self) {
@@ -526,7 +539,8 @@ impl Lane {
 
     /// Stops the channel, and fails the commands that it had not finished.
     pub fn close(&mut self, error: &Error, news: &mut VecDeque<News>) {
-        self.retire(news);
+        // What cannot be retired fails below.
+        _ = self.retire(news);
         self.hardware = None;
         self.retired = self.written();
         self.batch = None;

@@ -306,9 +306,12 @@ impl Scheduler {
         let mut progressed = false;
         for id in self.busy.iter() {
             let lane = &mut self.lanes[id.index()];
-            progressed |= lane.retire(&mut self.news);
-            if lane.is_idle() {
-                self.busy.remove(id);
+            let retired = lane.retire(&mut self.news);
+            progressed |= !matches!(retired, Ok(false));
+            match retired {
+                Err(error) => self.stop(id, &error),
+                Ok(_) if lane.is_idle() => self.busy.remove(id),
+                Ok(_) => {}
             }
         }
         progressed
