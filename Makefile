@@ -15,7 +15,7 @@ TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libdrm-dev spirv-tools
 BUNDLE_PACKAGES := $(BUILD_PACKAGES) binutils jq patchelf xz-utils
 SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' scripts) scripts/drm-guest-init
 
-.PHONY: build demo deps test test-long test-drm-guest lint bundle clean
+.PHONY: build demo deps test test-long test-faults test-drm-guest lint bundle clean
 .NOTPARALLEL:
 
 build:
@@ -37,6 +37,10 @@ test: deps
 # On the GPU if there is one, and on the simulator if not.
 test-long: build
 	KATYDID_PROGRAMS=$(PROGRAMS) $(BUILD)/katydid selftest --verbose random_programs
+
+# Every kind of mishap at every ioctl of a workload; `make test` takes a sample.
+test-faults: build
+	KATYDID_DEVICE=sim KATYDID_FAULTS_STRIDE=1 $(BUILD)/katydid selftest --verbose faults/
 
 # The simulator runs the jobs, and a real kernel in an emulated guest keeps the syncobjs.
 test-drm-guest: build target/drm-guest/initramfs

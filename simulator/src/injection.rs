@@ -10,7 +10,7 @@ pub enum Mishap {
     BindFailure,
     /// The next job to run faults.
     GpuFault,
-    /// The next job to run times out, and goes on running.
+    /// The next job to run hangs until it times out, and then goes on.
     Timeout,
     /// Every job fails, and every call from now on gives ENODEV.
     DeviceLost,

@@ -43,6 +43,7 @@ pub fn rung() -> Rung {
         "after a mishap at any ioctl every event ends, nothing leaks and a new context works",
         cases.map(|case| {
             case.with_env("KATYDID_SIM_CENSUS", ".")
+                .with_env("KATYDID_SIM_TIMEOUT_MS", "1000")
                 .with_simulated_gpus(2)
                 .simulator_only(SIMULATOR_ONLY)
         }),

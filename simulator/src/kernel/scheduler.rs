@@ -31,6 +31,8 @@ struct Context {
     channel: Channel,
     /// Stays set after a timeout, which does not stop the chip.
     busy: bool,
+    /// An injected timeout keeps the channel from running until it is due.
+    hung: bool,
     job: Option<JobFences>,
     job_time: Duration,
 }
@@ -61,7 +63,11 @@ impl Hardware {
         let mut busy = self.busy_channels();
         self.chip.random.shuffle(&mut busy);
         busy.into_iter().find_map(|id| {
-            let channel = &mut self.channels.get_mut(&id)?.channel;
+            let channel = &mut self
+                .channels
+                .get_mut(&id)
+                .filter(|context| !context.hung)?
+                .channel;
             // A bug in the simulator should fail the job rather than leave its fence pending.
             let step = catch_unwind(AssertUnwindSafe(|| channel.step(&mut self.chip)));
             let step = step.unwrap_or_else(|_| Err("the simulator panicked".into()));
@@ -157,19 +163,15 @@ impl Kernel {
         self.end_job(hardware, state, id, Err(Errno::ENODEV));
     }
 
-    fn time_out(&self, context: &mut Context, state: &mut State, id: u32) {
-        if let Some(fences) = context.job.take() {
-            log::error!("simulated job timeout on channel {id}");
-            state.kill_channel(id);
-            self.finish_job(state, fences, Err(Errno::ECANCELED));
-        }
-    }
-
     fn charge_time(&self, hardware: &mut Hardware, state: &mut State, time: Duration) {
         for (&id, context) in &mut hardware.channels {
             context.job_time += time;
-            if context.job_time > self.config.job_timeout {
-                self.time_out(context, state, id);
+            let is_overdue = context.job_time > self.config.job_timeout;
+            if let Some(fences) = context.job.take_if(|_| is_overdue) {
+                log::error!("simulated job timeout on channel {id}");
+                context.hung = false;
+                state.kill_channel(id);
+                self.finish_job(state, fences, Err(Errno::ECANCELED));
             }
         }
     }
@@ -193,7 +195,7 @@ impl Kernel {
         };
         self.count_mishap(state);
         match mishap {
-            Mishap::Timeout => self.time_out(context, state, id),
+            Mishap::Timeout => context.hung = true,
             _ => self.fault(hardware, state, id, "injected"),
         }
     }
