@@ -183,3 +183,26 @@ fn a_qmd_starts_the_next_and_the_last_releases() -> Outcome {
     );
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn nvdisasm_reads_the_kernel_that_we_meant() {
+        let expected = [
+            "S2R R0, SR_TID.X",
+            "S2R R1, SR_CTAID.X",
+            "LDC.64 R4, c[0x0][RZ]",
+            "ULDC.64 UR4, c[0x0][0x8]",
+            "IMAD R2, R1, 0x60, R0",
+            "IMAD.WIDE.U32 R4, R2, 0x4, R4",
+            "LDG.E R3, desc[UR4][R4.64]",
+            "IMAD R3, R3, 0x3, R2",
+            "STG.E desc[UR4][R4.64], R3",
+            "EXIT",
+        ];
+        assert_eq!(
+            isa_oracle::nvdisasm(&super::code().unwrap())[..expected.len()],
+            expected
+        );
+    }
+}

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use opencl_client::process::processor_time;
+use opencl_client::{Event, Range};
 
 use super::stage::{FAILED, IN_ORDER, OUT_OF_ORDER, Stage, assert_complete, assert_failed};
 use crate::cases;
+use crate::clients::assert_same;
 use crate::ladder::{Outcome, Rung};
 
 pub fn rung() -> Rung {
@@ -24,13 +26,13 @@ pub fn rung() -> Rung {
 }
 
 fn a_waiting_thread_sleeps() -> Outcome {
+    type Wait<'a> = dyn Fn(&Event) -> opencl_client::Result<()> + Sync + 'a;
     const PAUSE: Duration = Duration::from_millis(500);
     let stage = Stage::new()?;
     let (queue, word) = (&stage.observer, stage.word(0)?);
-    let waits: [&(dyn Fn(&opencl_client::Event) -> opencl_client::Result<()> + Sync); 3] =
-        [&|_| queue.finish(), &|event| event.wait(), &|_| {
-            queue.read_all::<u32>(&word, &[]).map(drop)
-        }];
+    let waits: [&Wait; 3] = [&|_| queue.finish(), &|event| event.wait(), &|_| {
+        queue.read_all::<u32>(&word, &[]).map(drop)
+    }];
     for wait in waits {
         let gate = stage.gate()?;
         let held = stage.launch(queue, &[&gate])?;
@@ -65,16 +67,12 @@ fn ten_thousand_launches_each_behind_its_own_user_event() -> Outcome {
         .map(|_| stage.gate())
         .collect::<Result<Vec<_>, _>>()?;
     for (index, gate) in gates.iter().enumerate() {
-        queue.launch_unseen(
-            &kernel,
-            opencl_client::Range::new(&[1]).starting_at(&[index]),
-            &[gate],
-        )?;
+        queue.launch_unseen(&kernel, Range::new(&[1]).starting_at(&[index]), &[gate])?;
     }
     Rng::with_seed(1).shuffle(&mut gates);
     gates.iter().try_for_each(|gate| gate.complete())?;
     queue.finish()?;
-    crate::clients::assert_same(
+    assert_same(
         &queue.read_all(&words, &[])?,
         &[1u32; COUNT],
         "the launches",

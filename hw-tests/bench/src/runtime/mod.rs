@@ -47,9 +47,14 @@ pub fn measurements() -> Vec<Measurement> {
         single!(transfers::copy_beside_kernel, "share", None),
         single!(launches::cpu_while_waiting, "%", Some(0.02)),
         single!(start::build, "ms", Some(0.3)),
-        alone(measurement("flatness", &scale::FLATNESS_ROWS, |size, _| {
-            scale::flatness(size)
+        alone(measurement("time_held", &scale::TIME_ROWS, |size, _| {
+            scale::time_held(size)
         })),
+        alone(measurement(
+            "memory_held",
+            &scale::MEMORY_ROWS,
+            |size, _| scale::memory_held(size),
+        )),
         Measurement {
             only_by_name: true,
             ..alone(measurement(

@@ -9,10 +9,14 @@ use super::{RowPlan, sample, time};
 use crate::gpu::{Counters, Gpu};
 use crate::measurement::{Size, publish};
 
-pub const FLATNESS_ROWS: [RowPlan; 6] = [
+pub const TIME_ROWS: [RowPlan; 3] = [
     ("scale/time_per_held_launch_of_10k", "us", None),
     ("scale/time_per_held_launch_of_100k", "us", None),
     ("scale/time_per_held_launch_of_1m", "us", None),
+];
+
+pub const MEMORY_ROWS: [RowPlan; 4] = [
+    ("scale/memory_per_user_event", "B", None),
     ("scale/memory_per_held_launch_of_10k", "B", None),
     ("scale/memory_per_held_launch_of_100k", "B", None),
     ("scale/memory_per_held_launch_of_1m", "B", None),
@@ -47,17 +51,20 @@ impl<'a> Held<'a> {
         })
     }
 
-    fn enqueue(&self) -> Result<Vec<Event>> {
-        let hold = |index| {
-            let gate = self.gpu.context.user_event()?;
-            self.queue.launch_unseen(
-                &self.counters.kernel,
-                Range::from(1).starting_at(&[index]),
-                &[&gate],
-            )?;
-            Ok(gate)
-        };
-        (0..self.scattered.len()).map(hold).collect()
+    fn gates(&self) -> Result<Vec<Event>> {
+        self.scattered
+            .iter()
+            .map(|_| Ok(self.gpu.context.user_event()?))
+            .collect()
+    }
+
+    fn enqueue(&self, gates: &[Event], launches: std::ops::Range<usize>) -> Result<()> {
+        for index in launches {
+            let range = Range::from(1).starting_at(&[index]);
+            self.queue
+                .launch_unseen(&self.counters.kernel, range, &[&gates[index]])?;
+        }
+        Ok(())
     }
 
     fn release(&self, gates: &[Event]) -> Result<()> {
@@ -68,9 +75,14 @@ impl<'a> Held<'a> {
         Ok(self.queue.finish()?)
     }
 
-    /// Microseconds per launch, from the first enqueue to the end of the last launch.
+    /// Microseconds per launch, from the first user event to the end of the last launch.
     fn run(&self) -> Result<f64> {
-        Ok(time(|| self.release(&self.enqueue()?))? / self.scattered.len() as f64)
+        let all = time(|| {
+            let gates = self.gates()?;
+            self.enqueue(&gates, 0..gates.len())?;
+            self.release(&gates)
+        })?;
+        Ok(all / self.scattered.len() as f64)
     }
 }
 
@@ -82,30 +94,41 @@ pub fn held_launches(size: Size) -> Result<Vec<f64>> {
     Ok(times)
 }
 
-pub fn flatness(size: Size) -> Result<()> {
+fn counts(size: Size) -> [usize; 3] {
+    [10_000, 100_000, 1_000_000].map(|count| count / size.pick(200, 1))
+}
+
+pub fn time_held(size: Size) -> Result<()> {
     let gpu = Gpu::warm(size)?;
     Held::new(&gpu, size.pick(10, 1000))?.run()?;
-    let sizes = [10_000, 100_000, 1_000_000].map(|count| count / size.pick(100, 1));
-    let batches = sizes
-        .into_iter()
-        .map(|count| Held::new(&gpu, count))
-        .collect::<Result<Vec<_>>>()?;
-    // The smaller batches' memory is used again, so growth counts from before the first.
+    for ((row, ..), count) in TIME_ROWS.into_iter().zip(counts(size)) {
+        let held = Held::new(&gpu, count)?;
+        let each = held.run()?;
+        publish(row, held.counters.check(1).map(|()| vec![each]));
+    }
+    Ok(())
+}
+
+/// Nothing is freed until the end, so the process grows by just what is held.
+pub fn memory_held(size: Size) -> Result<()> {
+    let (gpu, counts) = (Gpu::warm(size)?, counts(size));
+    let held = Held::new(&gpu, counts[2])?;
+    let each = |before: u64, count: usize| {
+        anyhow::Ok(resident_bytes()?.saturating_sub(before) as f64 / count as f64)
+    };
     let before = resident_bytes()?;
-    for (index, held) in batches.iter().enumerate() {
-        let (mut gates, count) = (Vec::new(), sizes[index] as f64);
-        let enqueueing = time(|| held.enqueue().map(|made| gates = made))?;
-        let grown = resident_bytes()?.saturating_sub(before);
-        let releasing = time(|| held.release(&gates))?;
-        held.counters.check(1)?;
-        publish(
-            FLATNESS_ROWS[index].0,
-            Ok(vec![(enqueueing + releasing) / count]),
-        );
-        publish(
-            FLATNESS_ROWS[index + sizes.len()].0,
-            Ok(vec![grown as f64 / count]),
-        );
+    let gates = held.gates()?;
+    let mut figures = vec![each(before, gates.len())?];
+    let (before, mut enqueued) = (resident_bytes()?, 0);
+    for count in counts {
+        held.enqueue(&gates, enqueued..count)?;
+        figures.push(each(before, count)?);
+        enqueued = count;
+    }
+    held.release(&gates)?;
+    held.counters.check(1)?;
+    for ((row, ..), figure) in MEMORY_ROWS.into_iter().zip(figures) {
+        publish(row, Ok(vec![figure]));
     }
     Ok(())
 }
