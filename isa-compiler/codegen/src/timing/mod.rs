@@ -4,6 +4,8 @@ mod order;
 mod scoreboards;
 mod stalls;
 mod step;
+#[cfg(test)]
+mod tests;
 mod waits;
 
 use std::ops::Range;
