@@ -55,7 +55,6 @@ pub fn compile(
     }
     if options.runs("combine") {
         combine::combine(&mut function);
-        dead_code::remove(&mut function);
         options.dump("combine", &function);
     }
     if options.runs("predicate") {
@@ -76,6 +75,9 @@ pub fn compile(
         }
         legalize::legalize(&mut function, &converged);
         dead_code::remove(&mut function);
+        if options.runs("balance") {
+            balance::split_sums(&mut function);
+        }
         options.dump("legalize", &function);
         fit::fit(&function, &bounds, options)
     };

@@ -4,7 +4,7 @@ use isa_sm90::*;
 use smallvec::SmallVec;
 
 use super::Combiner;
-use crate::mir::Var;
+use crate::mir::{Function, Var};
 use crate::sources::negated;
 use crate::truth_table::{A, B, INPUTS, apply};
 
@@ -46,6 +46,21 @@ impl Formula {
     }
 }
 
+/// For each variable, whether only `LOP3`s with a source to spare read it.
+pub(super) fn read_only_by_small_formulas(function: &Function) -> Vec<bool> {
+    let (vars, mut other_uses) = (&function.vars, function.use_counts());
+    for inst in function
+        .insts()
+        .filter(|inst| matches!(inst.op, Op::Lop3(_)))
+    {
+        if let [a, b] = vars.reads(inst)[..] {
+            other_uses[a.index()] -= 1;
+            other_uses[b.index()] -= 1;
+        }
+    }
+    other_uses.into_iter().map(|count| count == 0).collect()
+}
+
 impl Combiner<'_> {
     fn formula(&self, op: Op) -> Option<Formula> {
         let mut formula = Formula::default();
@@ -81,7 +96,9 @@ impl Combiner<'_> {
     fn grow(&self, formula: &Formula) -> Option<Formula> {
         let definition = |var| {
             let inner = self.formula(self.nearby_producer(var)?)?;
-            (inner.inputs.len() <= 1 || self.sole_producer(var).is_some()).then_some(inner)
+            let dies =
+                self.sole_producer(var).is_some() || self.shareable.get(var.index()) == Some(&true);
+            (dies || inner.inputs.len() <= 1).then_some(inner)
         };
         let only =
             |chosen: Var| formula.substitute(|var| definition(var).filter(|_| var == chosen));

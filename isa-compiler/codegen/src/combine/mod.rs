@@ -1,7 +1,6 @@
 //! Merges an instruction into its reader, where one instruction can do the work of both.
 //!
-//! It works on words, so the halves of 64-bit operations gain too. Merged instructions are left
-//! for [`crate::dead_code`].
+//! It works on words, so the halves of 64-bit operations gain too.
 
 mod arithmetic;
 mod logic;
@@ -9,15 +8,25 @@ mod logic;
 use isa_sm90::latency::{Pipe, pipe};
 use isa_sm90::{Op, Sel};
 
+use crate::dead_code;
 use crate::mir::{Function, Inst, Kind, Loops, Var, Vars, is_warp_wide};
 
 pub fn combine(function: &mut Function) {
+    sweep(function, Vec::new());
+    dead_code::remove(function);
+    // Only now, as a merge that saves nothing by itself could be in the way of one that does.
+    sweep(function, logic::read_only_by_small_formulas(function));
+    dead_code::remove(function);
+}
+
+fn sweep(function: &mut Function, shareable: Vec<bool>) {
     let loops = Loops::new(&function.blocks);
     let mut combiner = Combiner {
         uses: function.use_counts(),
         producers: vec![None; function.vars.len()],
         vars: &mut function.vars,
         current_loop: None,
+        shareable,
     };
     for (index, block) in function.blocks.iter_mut().enumerate() {
         combiner.current_loop = loops.innermost(index);
@@ -43,6 +52,8 @@ struct Combiner<'a> {
     /// Each operation with one result, and the loop that it is in.
     producers: Vec<Option<(Op, Option<usize>)>>,
     current_loop: Option<usize>,
+    /// Those that die once they are merged into each of their readers.
+    shareable: Vec<bool>,
 }
 
 impl Combiner<'_> {

@@ -1,7 +1,9 @@
 //! Idioms become the few instructions that the chip has for them.
 
+use isa_sm90::latency::{Pipe, pipe};
+
 use crate::harness::{checked, compile, interpret, simulate};
-use crate::kernels::{assert_counts, find, kernel, lines, run};
+use crate::kernels::{assert_counts, find, instructions, kernel, lines, run};
 
 /// Leaves four more words, `a` to `d`, and stores `result` after `body`.
 fn with_words(body: &str) -> String {
@@ -51,6 +53,32 @@ fn sums_take_in_sums_and_rotations() {
         result:i32 = add rotated, d",
     ));
     assert_counts(&code, &[("IADD3", 1), ("LEA.HI", 1), ("SHF", 0)]);
+}
+
+#[test]
+fn a_hash_keeps_both_integer_pipes_busy() {
+    let steps = lines(32, |n| {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|ahead| format!("h{}", n + ahead));
+        format!(
+            "x{n}:i32 = xor {b}, {c}
+            y{n}:i32 = xor x{n}, {d}
+            s{n}:i32 = add {a}, y{n}
+            t{n}:i32 = add s{n}, {}:i32
+            r{n}:i32 = funnelleft t{n}, t{n}, 7:i32
+            h{}:i32 = add r{n}, {d}",
+            1000 + n,
+            n + 4
+        )
+    });
+    let start = "h0:i32 = bitcast a\nh1:i32 = bitcast b\nh2:i32 = bitcast c\nh3:i32 = bitcast d";
+    let code = run(&with_words(&format!(
+        "{start}\n{steps} result:i32 = bitcast h35"
+    )));
+    let on_alu = instructions(&code)
+        .iter()
+        .filter(|inst| pipe(&inst.op) == Pipe::Alu)
+        .count();
+    assert!(on_alu < 32 * 2 + 12, "{on_alu} instructions are on the ALU");
 }
 
 #[test]
