@@ -7,6 +7,8 @@ pub const WARP_LANES: u32 = 32;
 pub const BANK_BYTES: u32 = 1 << 15;
 /// A kernel declares this many registers more than it names.
 pub const HIDDEN_REGISTERS: u32 = 2;
+/// ptxas names none below this, so neither do we.
+pub const FIRST_UNIFORM: u32 = 4;
 /// Never allocated: it holds a value from one instruction to the next.
 pub const UNIFORM_SCRATCH: Reg = Reg::UR(RegFile::UR.size() - 1);
 

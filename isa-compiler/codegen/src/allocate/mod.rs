@@ -19,7 +19,7 @@ pub use rewrite::rewrite;
 
 use isa_sm90::RegFile;
 
-use crate::limits::{UNIFORM_SCRATCH, same_occupancy};
+use crate::limits::{FIRST_UNIFORM, UNIFORM_SCRATCH, same_occupancy};
 use crate::liveness::Liveness;
 use crate::mir::{Function, Kind, Var};
 use bundles::Bundles;
@@ -79,7 +79,7 @@ pub fn allocate(function: Function, budget: Budget) -> Option<Allocation> {
         .fit(RegFile::R, limit, Some(wanted))
         .or_else(|| allocation.fit_by_spilling(RegFile::R, reduced))?;
 
-    allocation.fit(RegFile::UR, UNIFORM_SCRATCH.index(), None)?;
+    allocation.fit(RegFile::UR, UNIFORM_SCRATCH.index() - FIRST_UNIFORM, None)?;
     allocation.fit(RegFile::UP, RegFile::UP.size(), None)?;
     allocation.slots = slots::assign(&mut allocation.function, &mut allocation.indices);
     Some(allocation)
@@ -88,10 +88,10 @@ pub fn allocate(function: Function, budget: Budget) -> Option<Allocation> {
 impl Allocation {
     pub fn place(&self, var: Var) -> Place {
         let kind = self.function.vars.kind(var);
-        let index = if kind.is_fixed() {
-            0
-        } else {
-            self.indices[var.index()]
+        let index = match kind {
+            Kind::Constant(_) | Kind::Bank(_) => 0,
+            Kind::UNIFORM => FIRST_UNIFORM + self.indices[var.index()],
+            _ => self.indices[var.index()],
         };
         Place { kind, index }
     }

@@ -35,6 +35,10 @@ pub fn rewrite(allocation: &Allocation, spill_start: u32) -> Result<Vec<Block<In
                         src: UNIFORM_SCRATCH.into(),
                     }));
                 }
+                Op::AtomicCas(cas) => {
+                    let data = cas.compare.part(if cas.wide { 2 } else { 1 });
+                    code.push(Instruction::new(AtomicCas { data, ..cas }).when(inst.guard));
+                }
                 _ => code.push(inst.instruction()),
             }
         }

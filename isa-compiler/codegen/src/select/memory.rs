@@ -227,13 +227,17 @@ impl Selector<'_> {
                 descriptor: None,
                 ..address
             };
-            let compare = self.reg(inst.args[1]);
+            // ptxas always puts the two side by side, so until allocation `compare` names both.
+            let both: Group = inst.args[1..]
+                .iter()
+                .flat_map(|&value| self.words(value))
+                .collect();
+            let compare = self.out.vars.reg(&both);
             let op = AtomicCas {
                 space,
                 dst,
                 address,
                 compare,
-                data,
                 wide,
                 order,
                 ..default()

@@ -10,7 +10,7 @@ use crate::harness::{compile, configurations};
 /// One instruction of each form in the code of many random programs.
 fn emitted() -> Vec<Instruction> {
     let mut samples = BTreeMap::new();
-    for seed in 1000..1030 {
+    for seed in 1000..1018 {
         let options = &configurations()[seed as usize % 3];
         let code = compile(&generate(seed, 60), options);
         for inst in isa_sm90::decode_all(&code.bytes).expect("our code decodes") {

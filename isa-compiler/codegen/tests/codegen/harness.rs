@@ -74,12 +74,22 @@ pub fn interpret(module: &Module) -> Vec<u8> {
 pub fn simulate(code: &MachineCode, seed: u64) -> Result<Vec<u8>, String> {
     let mut memory = FlatMemory::new();
     let buffer = memory.add(&random_bytes(2, BUFFER_BYTES));
+    execute(code, launch(buffer), &memory, seed)?;
+    Ok(memory.read(buffer))
+}
+
+pub fn execute(
+    code: &MachineCode,
+    launch: interpreter::Launch,
+    memory: &FlatMemory,
+    seed: u64,
+) -> Result<(), String> {
     let interpreter::Launch {
         header,
         arguments,
         groups,
         ..
-    } = launch(buffer);
+    } = launch;
     let launch = Launch {
         grid: groups,
         block: header.local_size,
@@ -93,10 +103,10 @@ pub fn simulate(code: &MachineCode, seed: u64) -> Result<Vec<u8>, String> {
         seed,
     };
     let run = || {
-        Execution::new(Arc::new(Code::from_bytes(&code.bytes)?), launch)?.step(&memory, STEP_LIMIT)
+        Execution::new(Arc::new(Code::from_bytes(&code.bytes)?), launch)?.step(memory, STEP_LIMIT)
     };
     match run().map_err(|fault| fault.to_string())? {
-        Progress::Finished => Ok(memory.read(buffer)),
+        Progress::Finished => Ok(()),
         Progress::Running => Err("the kernel does not end".into()),
     }
 }
