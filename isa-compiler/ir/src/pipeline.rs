@@ -7,6 +7,8 @@ use crate::*;
 const MAX_INSTRUCTIONS: usize = 4_000_000;
 /// Cleaning up ends after this many rounds, even if another might find more.
 const MAX_CLEAN_ROUNDS: usize = 6;
+/// Each round unrolls one level of a nest.
+const MAX_UNROLL_ROUNDS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -41,6 +43,20 @@ passes! {
     FLOW "flow" true flow::simplify_flow;
     THREAD "thread" true flow::thread_branches;
     SPACES "spaces" true spaces::infer_spaces;
+    READ_ONLY "read-only" true memory::mark_read_only;
+    FORWARD "forward" true memory::forward::forward_loads;
+    MERGE "merge" true memory::merge::merge_accesses;
+    ROTATE "rotate" true loops::rotate::rotate_loops;
+    HOIST "hoist" true loops::hoist::hoist;
+    HOIST_LATE "hoist-late" true loops::hoist::hoist_unconditional;
+    ACCUMULATORS "accumulators" true loops::accumulators::promote_accumulators;
+    UNROLL "unroll" true loops::unroll::unroll_fully;
+    UNROLL_PARTLY "unroll-partly" true loops::unroll::unroll_partly;
+    STRENGTH "strength" true loops::strength::reduce_strength;
+    ADDRESSES "addresses" true addresses::share_addresses;
+    REASSOCIATE "reassociate" true reassociate::reassociate;
+    BRANCHES "branches" true branches::convert_branches;
+    CONTRACT "contract" true contract::contract;
     REDUCIBLE "reducible" false reducible::make_reducible;
     SWITCHES "switches" false switches::lower_switches;
     COPIES "copies" false copies::expand_copies;
@@ -138,17 +154,46 @@ impl Run<'_> {
     }
 
     fn optimize_kernel(&mut self) -> Result<(), Error> {
-        self.run(&[REDUCIBLE, SWITCHES, SELECT_ELEMENTS, THREAD])?;
-        self.clean()?;
+        self.stage(&[REDUCIBLE, SWITCHES, THREAD, READ_ONLY])?;
+        self.stage(&[HOIST, ROTATE])?;
+        for _ in 0..MAX_UNROLL_ROUNDS {
+            if !self.run(&[UNROLL])? {
+                break;
+            }
+            self.clean()?;
+        }
+        if self.run(&[SELECT_ELEMENTS, PROMOTE])? {
+            self.clean()?;
+        }
         widen_alignments(&mut self.f.slots);
-        self.run(&[COPIES, DIVISION, LEGALIZE])?;
-        self.tidy()?;
+        self.stage(&[COPIES, READ_ONLY, ADDRESSES])?;
+        self.stage(&[FORWARD, HOIST, ACCUMULATORS])?;
+        for _ in 0..MAX_CLEAN_ROUNDS {
+            if !self.stage(&[BRANCHES])? {
+                break;
+            }
+        }
+        if self.stage(&[THREAD, STRENGTH, UNROLL_PARTLY])? {
+            self.stage(&[ADDRESSES])?;
+        }
+        self.stage(&[FORWARD, CONTRACT, MERGE, REASSOCIATE])?;
+        self.stage(&[DIVISION, LEGALIZE])?;
+        self.stage(&[HOIST_LATE])?;
         self.run(&[FINISH])?;
         if self.options.verify {
             verify_legal(&self.f)
         } else {
             Ok(())
         }
+    }
+
+    /// Runs passes, and tidies up if they did anything.
+    fn stage(&mut self, passes: &[Pass]) -> Result<bool, Error> {
+        let changed = self.run(passes)?;
+        if changed {
+            self.tidy()?;
+        }
+        Ok(changed)
     }
 
     /// Simplifies and promotes, each of which may open the way for the other.
@@ -164,12 +209,12 @@ impl Run<'_> {
 
     fn tidy(&mut self) -> Result<(), Error> {
         for _ in 0..MAX_CLEAN_ROUNDS {
-            let changed = self.run(&[DEAD_CODE, FLOW])? | self.run(&[SIMPLIFY])?;
-            if !changed {
+            let is_simplified = self.run(&[SIMPLIFY])?;
+            self.run(&[DEAD_CODE])?;
+            if !(self.run(&[FLOW])? || is_simplified) {
                 break;
             }
         }
-        self.run(&[DEAD_CODE])?;
         self.f.compact();
         Ok(())
     }

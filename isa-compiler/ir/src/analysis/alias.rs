@@ -82,7 +82,7 @@ impl Location {
 }
 
 /// What an instruction may do to memory that another could notice.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Effects {
     pub reads: Option<Location>,
     pub writes: Option<Location>,
@@ -240,5 +240,42 @@ fn origin(f: &Function, inst: &Inst) -> Root {
                 }),
             None => Root::Unknown,
         },
+    }
+}
+
+/// All that a loop may do to memory.
+pub struct LoopEffects(Vec<Effects>);
+
+impl LoopEffects {
+    /// Beyond this many writes, only the objects written are kept.
+    const MAX_EXACT_WRITES: usize = 32;
+
+    pub fn new(f: &Function, alias: &Alias, each: &super::Loop) -> LoopEffects {
+        let insts = each.blocks.iter().flat_map(|&block| f.insts(block));
+        let all: Vec<_> = insts
+            .map(|inst| Effects {
+                reads: None,
+                ..alias.effects(f, inst)
+            })
+            .filter(|effects| effects.synchronises || effects.writes.is_some())
+            .collect();
+        if all.len() <= Self::MAX_EXACT_WRITES {
+            return LoopEffects(all);
+        }
+        let blurred = all.into_iter().map(|effects| Effects {
+            writes: effects.writes.map(Location::anywhere),
+            ..effects
+        });
+        LoopEffects(
+            blurred
+                .collect::<rustc_hash::FxHashSet<_>>()
+                .into_iter()
+                .collect(),
+        )
+    }
+
+    /// For a location whose base is the same in every iteration.
+    pub fn may_change(&self, location: Location) -> bool {
+        self.0.iter().any(|effects| effects.may_change(location))
     }
 }

@@ -8,7 +8,7 @@ mod facts;
 mod known;
 mod loops;
 
-pub use alias::{Alias, Effects, Location, Root};
+pub use alias::{Alias, Effects, Location, LoopEffects, Root};
 pub use cfg::Cfg;
 pub use divergence::Divergence;
 pub use dominators::{Dominators, is_bare_return};

@@ -1,13 +1,19 @@
 //! The passes. Each takes one function, and says whether it changed it.
 
+pub mod addresses;
+pub mod branches;
+pub mod contract;
 pub mod copies;
+mod cost;
 pub mod dead_code;
 pub mod division;
 pub mod flow;
 pub mod inline;
 pub mod legalize;
 pub mod loops;
+pub mod memory;
 pub mod promote;
+pub mod reassociate;
 pub mod reducible;
 pub mod simplify;
 pub mod spaces;

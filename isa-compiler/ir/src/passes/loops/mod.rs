@@ -1,7 +1,14 @@
 //! Passes over loops.
 
+pub mod accumulators;
+mod counting;
+pub mod hoist;
+pub mod rotate;
+pub mod strength;
+pub mod unroll;
+
 use super::Context;
-use crate::analysis::{Cfg, Dominators, Loops};
+use crate::analysis::{Cfg, Dominators, LoopId, Loops};
 use crate::*;
 
 /// A function's loops, each with a preheader and one edge back.
@@ -9,6 +16,8 @@ pub struct Nest {
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub loops: Loops,
+    /// The block of each instruction that there was.
+    homes: Vec<BlockId>,
 }
 
 impl Nest {
@@ -20,6 +29,7 @@ impl Nest {
             cfg,
             dominators,
             loops,
+            homes: f.inst_blocks(),
         }
     }
 
@@ -51,6 +61,63 @@ impl Nest {
         } else {
             Nest::analyse(f)
         }
+    }
+
+    fn preheader(&self, id: LoopId) -> BlockId {
+        self.cfg.preds(self.loops.loops[id].header)[0]
+    }
+
+    /// The header and the latch.
+    fn ends(&self, id: LoopId) -> (BlockId, BlockId) {
+        (self.loops.loops[id].header, self.loops.loops[id].latches[0])
+    }
+
+    /// The edge into the loop, and the edge back.
+    fn header_edges<'f>(&self, f: &'f Function, id: LoopId) -> (&'f Edge, &'f Edge) {
+        let (header, latch) = self.ends(id);
+        (f.edge(self.preheader(id), header), f.edge(latch, header))
+    }
+
+    fn insts<'a>(&'a self, f: &'a Function, id: LoopId) -> impl Iterator<Item = &'a Inst> {
+        self.loops.loops[id]
+            .blocks
+            .iter()
+            .flat_map(|&block| f.insts(block))
+    }
+
+    fn home(&self, f: &Function, value: Value) -> BlockId {
+        match f.def(value) {
+            Def::Inst(id) => self.homes[id.index()],
+            Def::Param(block) => block,
+            Def::Const(_) | Def::Undef => Function::ENTRY,
+        }
+    }
+
+    fn is_invariant(&self, f: &Function, id: LoopId, value: Value) -> bool {
+        !self.loops.contains(id, self.home(f, value))
+    }
+
+    /// How many of the loops around `user` change the value.
+    pub fn level(&self, f: &Function, value: Value, user: BlockId) -> u32 {
+        let changing = self
+            .loops
+            .around(user)
+            .find(|&id| !self.is_invariant(f, id, value));
+        changing.map_or(0, |id| self.loops.loops[id].depth)
+    }
+
+    /// Tells whether a block runs whenever the loop is entered, and in every iteration.
+    fn always_run(&self, id: LoopId) -> impl Fn(BlockId) -> bool {
+        let mut last = self.ends(id).1;
+        for (exiting, _) in self.loops.exits(id, &self.cfg) {
+            while !self.dominators.dominates(last, exiting) {
+                last = self
+                    .dominators
+                    .idom(last)
+                    .expect("the header dominates the loop");
+            }
+        }
+        move |block| self.dominators.dominates(block, last)
     }
 }
 
