@@ -201,6 +201,23 @@ fn is_second_pass(op: &Op, write: &Access, later: &Access) -> bool {
     pipe(op) == Pipe::Fma && *mode != ImadMode::Low && !only_low
 }
 
+/// Such an instruction reads all its registers a cycle before other variable-latency ones do.
+fn passes_address_unit(op: &Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Load(_)
+            | Store(_)
+            | Atomic(_)
+            | AtomicCount(_)
+            | AtomicCas(_)
+            | Red(_)
+            | Cctl(_)
+            | Qspc(_)
+            | Shfl(_)
+    )
+}
+
 /// Uniform results that bypass the uniform ALU.
 fn is_quick_uniform(op: &Op) -> bool {
     pipe(op) == Pipe::Uniform && matches!(op, Op::Ldc(_) | Op::Mov(_) | Op::Vote(_))
@@ -216,6 +233,8 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
         RegFile::B => 1,
         RegFile::R => match (from, to) {
             (Double, Double) => 8,
+            (Double, Memory) if passes_address_unit(consumer) => 7,
+            (_, Memory) if passes_address_unit(consumer) => 5,
             (Double, Memory | Transcendental | Control) => 6,
             (Double, _) => 10,
             (_, Double) => 6,
@@ -262,6 +281,7 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
         RegFile::UP => match to {
             _ if read.role == Role::Guard => 11,
             Uniform => 4,
+            _ if is_quick_uniform(producer) => 1,
             _ => 6,
         },
     }
