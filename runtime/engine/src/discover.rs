@@ -10,20 +10,13 @@ const MAX_GPUS: u32 = 64;
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
-/// True in a child forked after [`discover`]. It has none of the engine's threads, and shares its
+/// True in a child forked after [`discover`] found a device. It has none of the engine's threads, and shares its
 /// parent's channels, so it must not use either.
 pub fn forked() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
 pub fn discover() -> Discovery {
-    static WATCH_FORKS: Once = Once::new();
-    extern "C" fn in_child() {
-        FORKED.store(true, Ordering::Relaxed);
-    }
-    // SAFETY: the handler only stores to an atomic.
-    WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-
     let choice = std::env::var_os("KATYDID_DEVICE").unwrap_or_default();
     let mut found = match &*choice.to_string_lossy() {
         "" | "auto" => {
@@ -50,7 +43,20 @@ pub fn discover() -> Discovery {
     };
     found.devices.sort_by_key(|device| device.info().pci);
     found.devices.truncate(MAX_GPUS as usize);
+    // With no device, a child may go on asking us on its way to another driver.
+    if !found.devices.is_empty() {
+        watch_forks();
+    }
     found
+}
+
+fn watch_forks() {
+    static WATCH_FORKS: Once = Once::new();
+    extern "C" fn in_child() {
+        FORKED.store(true, Ordering::Relaxed);
+    }
+    // SAFETY: the handler only stores to an atomic.
+    WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
 }
 
 fn simulate(count: u32) -> Discovery {
