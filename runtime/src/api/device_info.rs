@@ -163,7 +163,7 @@ fn arithmetic(name: cl_device_info, query: &Query) -> Option<Result<()>> {
         | CL_FP_FMA;
     let config_of = |extension| if has(extension) { ieee } else { 0 };
     Some(match name {
-        CL_DEVICE_SINGLE_FP_CONFIG => query.ulong(ieee),
+        CL_DEVICE_SINGLE_FP_CONFIG => query.ulong(ieee | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
         CL_DEVICE_DOUBLE_FP_CONFIG => query.ulong(config_of("cl_khr_fp64")),
         CL_DEVICE_HALF_FP_CONFIG => query.ulong(config_of("cl_khr_fp16")),
         CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => query.ulong(

@@ -171,7 +171,12 @@ pub fn get_group_info(
     let entry = entry(&kernel, device)?;
     let info = entry.info();
     match name {
-        CL_KERNEL_WORK_GROUP_SIZE => query.size(info.code.max_group_size().into()),
+        CL_KERNEL_WORK_GROUP_SIZE => {
+            let required = info
+                .required_group_size
+                .map_or(u32::MAX, |size| size.iter().product());
+            query.size(info.code.max_group_size().min(required).into())
+        }
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
             query.sizes(&info.required_group_size.unwrap_or_default())
         }

@@ -52,6 +52,9 @@ pub fn file(arguments: Arguments) -> Result<ExitCode> {
     let Ok((program, binary)) = built else {
         return Ok(ExitCode::FAILURE);
     };
+    if program.kernels.is_empty() {
+        eprintln!("katydid: {} has no kernel", path.display());
+    }
     let listing = listing(&program, arguments.output.is_none())?;
     if let Some(output) = arguments.output {
         fs::write(&output, binary.to_bytes())
