@@ -21,6 +21,7 @@ pub fn rung() -> Rung {
         a_fill_converts_its_colour,
         a_kernel_filters_with_a_sampler_object,
         a_kernel_writes_an_image_that_lies_in_a_buffer,
+        a_kernel_writes_a_volume,
         wrong_images_are_refused,
     ];
     Rung::new("images", "images hold, move and filter their texels", cases)
@@ -344,6 +345,35 @@ fn a_kernel_writes_an_image_that_lies_in_a_buffer() -> Outcome {
     setup.queue.launch(&kernel, Range::new(&[2, 2]), &[])?;
     assert_eq!(setup.read::<u32>(&buffer)?, [12, 22, 30, 42, 52, 60]);
     assert_eq!(super::code(kernel.set(0, &buffer)), CL_INVALID_MEM_OBJECT);
+    Ok(())
+}
+
+fn a_kernel_writes_a_volume() -> Outcome {
+    let setup = Setup::new()?;
+    let source = "
+        #pragma OPENCL EXTENSION cl_khr_3d_image_writes : enable
+        kernel void k(write_only image3d_t image) {
+            int4 at = (int4)(get_global_id(0), get_global_id(1), get_global_id(2), 0);
+            write_imageui(image, at, as_uint4(at));
+        }";
+    let extent = [3, 4, 5];
+    let image = create::<u8>(
+        &setup,
+        BYTES,
+        description(CL_MEM_OBJECT_IMAGE3D, extent),
+        &[],
+    )?;
+    let kernel = setup
+        .context
+        .build(source, "")?
+        .kernel("k", &[&argument(image)])?;
+    setup.queue.launch(&kernel, Range::new(&extent), &[])?;
+    let expected = points(extent).map(|[x, y, z]| (x | y << 8 | z << 16) as u32);
+    assert_same(
+        &read(&setup, image, extent),
+        &Vec::from_iter(expected),
+        "texels",
+    );
     Ok(())
 }
 

@@ -19,6 +19,8 @@ pub fn rung() -> Rung {
         a_refused_build_names_its_cause,
         builds_from_many_threads,
         builds_with_sigchld_ignored,
+        builds_from_atexit,
+        builds_with_the_standard_files_closed,
     ];
     cases.extend([
         case!(builds_in_a_bare_environment)
@@ -150,6 +152,28 @@ fn builds_with_sigchld_ignored() -> Outcome {
     assert_eq!(answer_of(&setup, ANSWER, "-DVALUE=42")?, 42);
     let log = answer_of(&setup, ANSWER, "").unwrap_err().to_string();
     assert!(log.contains("undeclared identifier 'VALUE'"), "{log}");
+    Ok(())
+}
+
+fn builds_from_atexit() -> Outcome {
+    extern "C" fn build() {
+        let setup = Setup::new().unwrap();
+        assert_eq!(answer_of(&setup, ANSWER, "-DVALUE=42").unwrap(), 42);
+    }
+    build();
+    // SAFETY: the handler is a plain function. A panic in it aborts, which fails the case.
+    assert_eq!(unsafe { libc::atexit(build) }, 0);
+    Ok(())
+}
+
+fn builds_with_the_standard_files_closed() -> Outcome {
+    let setup = Setup::new()?;
+    // SAFETY: nothing in this process owns standard input or output.
+    assert_eq!([0, 1].map(|file| unsafe { libc::close(file) }), [0; 2]);
+    setup
+        .context
+        .build(ANSWER, "-DVALUE=42")?
+        .kernel("answer", &[])?;
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! The API beyond the everyday calls: programs of every origin, untidy input, and wrong calls.
 
+mod features;
 mod images;
 mod input;
 mod kernels;
@@ -22,6 +23,7 @@ pub fn rungs() -> Vec<Rung> {
         input::rung(),
         svm::rung(),
         images::rung(),
+        features::rung(),
         wrong_calls::rung(),
     ]
 }

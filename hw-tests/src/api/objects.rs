@@ -1,25 +1,28 @@
 //! Reference counts, destructors, and the API's extensions.
 
 use std::ffi::{CStr, c_void};
+use std::mem::transmute;
 use std::ptr::null;
 use std::sync::mpsc;
 
 use opencl_client::sys::*;
 
 use super::status;
-use crate::cases;
-use crate::clients::Setup;
+use crate::clients::{Setup, devices};
 use crate::ladder::{Outcome, Rung};
+use crate::{case, cases};
 
 pub fn rung() -> Rung {
-    let cases = cases![
+    let mut cases = cases![
         a_reference_count_is_the_programs_own,
         destructors_run_latest_first_and_children_first,
         maps_are_counted,
         an_unmap_after_a_failed_map_changes_nothing,
         the_suggested_local_size_is_the_one_used,
         the_timers_advance,
+        core_calls_answer_to_their_extensions_names,
     ];
+    cases.push(case!(devices_differ_in_uuid_and_pci_address).with_simulated_gpus(2));
     Rung::new(
         "objects",
         "objects are counted, destroyed and described as specified",
@@ -129,7 +132,7 @@ fn the_suggested_local_size_is_the_one_used() -> Outcome {
         let mut local = 0;
         // SAFETY: this is the extension's signature, and each list has one size.
         let code = unsafe {
-            let suggest = std::mem::transmute::<*mut c_void, Suggest>(suggest);
+            let suggest = transmute::<*mut c_void, Suggest>(suggest);
             suggest(
                 setup.queue.raw(),
                 kernel.raw(),
@@ -141,6 +144,41 @@ fn the_suggested_local_size_is_the_one_used() -> Outcome {
         };
         setup.queue.launch(&kernel, global, &[])?;
         assert_eq!((code, setup.read::<usize>(&out)?), (0, vec![local]));
+    }
+    Ok(())
+}
+
+fn core_calls_answer_to_their_extensions_names() -> Outcome {
+    type MakeQueue =
+        unsafe extern "C" fn(cl_context, cl_device_id, *const u64, *mut i32) -> cl_command_queue;
+    type MakeProgram = unsafe extern "C" fn(cl_context, *const u8, usize, *mut i32) -> cl_program;
+    let (setup, spirv) = (Setup::new()?, super::programs::spirv());
+    let make_queue = extension_function(&setup, c"clCreateCommandQueueWithPropertiesKHR")?;
+    let make_program = extension_function(&setup, c"clCreateProgramWithILKHR")?;
+    let (context, device, mut code) = (setup.context.raw(), setup.device.raw(), 0);
+    // SAFETY: these are the extensions' signatures, and the module is passed with its length.
+    let (queue, program) = unsafe {
+        let make_queue = transmute::<*mut c_void, MakeQueue>(make_queue);
+        let make_program = transmute::<*mut c_void, MakeProgram>(make_program);
+        (
+            make_queue(context, device, null(), &mut code),
+            make_program(context, spirv.as_ptr(), spirv.len(), &mut code),
+        )
+    };
+    assert_eq!(status!(clReleaseCommandQueue(queue)), CL_SUCCESS);
+    assert_eq!(status!(clReleaseProgram(program)), CL_SUCCESS);
+    Ok(())
+}
+
+fn devices_differ_in_uuid_and_pci_address() -> Outcome {
+    const CL_DEVICE_UUID_KHR: u32 = 0x106a;
+    const CL_DEVICE_PCI_BUS_INFO_KHR: u32 = 0x410f;
+    let devices = devices(2)?;
+    for name in [CL_DEVICE_UUID_KHR, CL_DEVICE_PCI_BUS_INFO_KHR] {
+        assert_ne!(
+            devices[0].info::<[u8; 16]>(name)?,
+            devices[1].info::<[u8; 16]>(name)?
+        );
     }
     Ok(())
 }

@@ -97,7 +97,7 @@ fn a_truncated_or_foreign_binary_is_refused() -> Outcome {
 }
 
 /// `answer` stores specialisation constant 5, which is 42 by default.
-fn spirv() -> Vec<u8> {
+pub fn spirv() -> Vec<u8> {
     let name = [*b"answ", *b"er\0\0"].map(u32::from_le_bytes);
     let instructions: [(u32, &[u32]); 16] = [
         (17, &[4]),                      // OpCapability Addresses

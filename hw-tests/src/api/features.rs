@@ -1,0 +1,199 @@
+//! Every extension and language feature that the device lists is used by some test.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::ptr::null_mut;
+
+use opencl_client::Range;
+use opencl_client::sys::*;
+
+use super::status;
+use crate::cases;
+use crate::clients::{Setup, assert_same, noise};
+use crate::ladder::{Case, Outcome, Rung};
+
+const ITEMS: u64 = 64;
+
+/// Names without their prefix; statements that set `r` in work-item `i` of one group, where `g`
+/// and `l` point to zeroed global and local words; and the right `r`.
+type Use = (&'static str, &'static str, fn(u64) -> u64);
+
+#[rustfmt::skip]
+const USES: &[Use] = &[
+    ("byte_addressable_store", "((global uchar *)g)[i] = i; SYNC; r = ((global uchar *)g)[63 - i];", |i| 63 - i),
+    ("int64", "r = (i << 40) / 3;", |i| (i << 40) / 3),
+    ("fp64", "r = sqrt((double)(i * i << 40)) + 0.5;", |i| i << 20),
+    ("fp16", "r = (half)(2048 + i) + (half)0;", |i| (2048 + i + i / 2 % 2) & !1),
+    ("extended_bit_ops", "r = bitfield_insert(bit_reverse((uint)i), 5u, 0, 3);", |i| u64::from((i as u32).reverse_bits() | 5)),
+    ("integer_dot_product integer_dot_product_input_4x8bit", "r = dot((uchar4)(i, 1, 2, 3), (uchar4)(200));", |i| 200 * (i + 6)),
+    ("integer_dot_product_input_4x8bit_packed", "r = dot_4x8packed_uu_uint(0x0100 + i, 0x0302);", |i| 2 * i + 3),
+    ("global_int32_base_atomics", "atom_add((global int *)g, (int)i); SYNC; r = *g;", |_| 2016),
+    ("global_int32_extended_atomics", "atom_max((global int *)g, (int)i); SYNC; r = *g;", |_| 63),
+    ("local_int32_base_atomics", "atom_inc((local int *)l); SYNC; r = *l;", |_| 64),
+    ("local_int32_extended_atomics", "atom_or((local int *)l, (int)i); SYNC; r = *l;", |_| 63),
+    ("int64_base_atomics", "atom_add(g, i << 32); atom_inc(l); SYNC; r = *g + *l;", |_| (2016 << 32) + 64),
+    ("int64_extended_atomics", "atom_xor(g, 1ul << i); SYNC; r = *g;", |_| u64::MAX),
+    ("atomic_order_acq_rel atomic_scope_device", "atomic_fetch_add_explicit((global atomic_uint *)g, 2, memory_order_acq_rel, memory_scope_device); SYNC; r = *g;", |_| 128),
+    ("atomic_order_seq_cst atomic_scope_all_devices", "atomic_fetch_add_explicit((global atomic_uint *)g, 3, memory_order_seq_cst, memory_scope_all_devices); SYNC; r = *g;", |_| 192),
+    ("generic_address_space", "ulong own = 7, *any = i & 1 ? (ulong *)l : &own; r = *any + !to_local(any);", |i| 8 * (1 - i % 2)),
+    ("program_scope_global_variables", "static global uint count = 5; atomic_inc(&count); SYNC; r = count;", |_| 69),
+    ("work_group_collective_functions", "r = work_group_scan_inclusive_add(i);", |i| i * (i + 1) / 2),
+    ("subgroups", "r = sub_group_reduce_max(i) + get_sub_group_id();", |i| (i | 31) + i / 32),
+    ("subgroup_extended_types", "r = sub_group_broadcast((uchar2)(0, i), 3).y;", |i| i & 32 | 3),
+    ("subgroup_non_uniform_vote", "if (i % 32 > 4) r = sub_group_elect();", |i| (i % 32 == 5).into()),
+    ("subgroup_ballot", "r = sub_group_ballot(i & 1).x;", |_| 0xaaaa_aaaa),
+    ("subgroup_non_uniform_arithmetic", "if (i & 1) r = sub_group_non_uniform_reduce_add(1);", |i| i % 2 * 16),
+    ("subgroup_shuffle", "r = sub_group_shuffle_xor(i, 5);", |i| i ^ 5),
+    ("subgroup_shuffle_relative", "r = sub_group_shuffle_up(i, 1); if (i % 32 == 0) r = 0;", |i| if i % 32 == 0 { 0 } else { i - 1 }),
+    ("subgroup_clustered_reduce", "r = sub_group_clustered_reduce_min(i, 4);", |i| i & !3),
+    ("subgroup_rotate", "r = sub_group_rotate(i, 2);", |i| i & 32 | (i + 2) & 31),
+];
+
+/// Those that the other rungs of this module use.
+const USED_ELSEWHERE: &str = "3d_image_writes create_command_queue device_uuid extended_versioning \
+    icd il_program image2d_from_buffer images pci_bus_info read_write_images \
+    suggested_local_work_size";
+
+pub fn rung() -> Rung {
+    let mut cases = cases![
+        nothing_else_is_listed,
+        division_and_roots_are_exact_when_asked,
+        sub_groups_are_counted_as_kernels_see_them,
+    ];
+    cases.extend(
+        USES.iter()
+            .map(|row| Case::new(row.0.replace(' ', "_and_"), || check(row))),
+    );
+    Rung::new("features", "what the device lists, it does", cases)
+}
+
+fn check(&(_, statements, expected): &Use) -> Outcome {
+    let source = format!(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        #define SYNC barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE)
+        kernel void k(global ulong *out, global ulong *g) {{
+            local ulong l[1];
+            ulong i = get_local_id(0), r = 0;
+            if (i == 0) *l = 0;
+            SYNC;
+            {statements}
+            out[i] = r;
+        }}"
+    );
+    let setup = Setup::new()?;
+    let zeros = [0u64; ITEMS as usize];
+    let (out, words) = (setup.buffer(&zeros)?, setup.buffer(&zeros)?);
+    let kernel = setup
+        .context
+        .build(&source, "-cl-std=CL3.0")?
+        .kernel("k", &[&out, &words])?;
+    setup.queue.launch(
+        &kernel,
+        Range::new(&[zeros.len()]).in_groups(&[zeros.len()]),
+        &[],
+    )?;
+    assert_same(
+        &setup.read(&out)?,
+        &Vec::from_iter((0..ITEMS).map(expected)),
+        statements,
+    );
+    Ok(())
+}
+
+/// The names in an answer that is a list of `cl_name_version`.
+fn listed(setup: &Setup, query: u32) -> anyhow::Result<Vec<String>> {
+    let (mut items, mut size) = ([[0u8; 68]; 128], 0);
+    let (room, place) = (size_of_val(&items), items.as_mut_ptr().cast());
+    assert_eq!(
+        status!(clGetDeviceInfo(
+            setup.device.raw(),
+            query,
+            room,
+            place,
+            &mut size
+        )),
+        0
+    );
+    (items[..size / 68].iter())
+        .map(|item| Ok(CStr::from_bytes_until_nul(&item[4..])?.to_str()?.into()))
+        .collect()
+}
+
+fn nothing_else_is_listed() -> Outcome {
+    const CL_DEVICE_EXTENSIONS_WITH_VERSION: u32 = 0x1060;
+    const CL_DEVICE_OPENCL_C_FEATURES: u32 = 0x106f;
+    let setup = Setup::new()?;
+    let mut names = listed(&setup, CL_DEVICE_EXTENSIONS_WITH_VERSION)?;
+    assert_eq!(names.join(" "), setup.device.text(CL_DEVICE_EXTENSIONS)?);
+    names.extend(listed(&setup, CL_DEVICE_OPENCL_C_FEATURES)?);
+    let names = names.iter().map(|name| {
+        name.trim_start_matches("cl_khr_")
+            .trim_start_matches("__opencl_c_")
+    });
+    let used = USES.iter().map(|row| row.0).chain([USED_ELSEWHERE]);
+    assert_eq!(
+        BTreeSet::from_iter(names),
+        BTreeSet::from_iter(used.flat_map(str::split_whitespace))
+    );
+    Ok(())
+}
+
+fn division_and_roots_are_exact_when_asked() -> Outcome {
+    let setup = Setup::new()?;
+    let config: u64 = setup.device.info(CL_DEVICE_SINGLE_FP_CONFIG)?;
+    assert_ne!(config & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, 0);
+    let source = "kernel void k(global float2 *p) { p += get_global_id(0); *p = (float2)(p->x / p->y, sqrt(p->x)); }";
+    let positive = |bits: u32| f32::from_bits(1 + bits % f32::MAX.to_bits());
+    let pairs = Vec::from_iter(
+        noise::<[u32; 2]>(6, 4096)
+            .into_iter()
+            .map(|pair| pair.map(positive)),
+    );
+    let buffer = setup.buffer(&pairs)?;
+    let program = setup
+        .context
+        .build(source, "-cl-fp32-correctly-rounded-divide-sqrt")?;
+    setup
+        .queue
+        .launch(&program.kernel("k", &[&buffer])?, pairs.len(), &[])?;
+    let expected = Vec::from_iter(pairs.iter().map(|[x, y]| [x / y, x.sqrt()]));
+    assert_same(&setup.read(&buffer)?, &expected, "quotients and roots");
+    Ok(())
+}
+
+fn sub_groups_are_counted_as_kernels_see_them() -> Outcome {
+    let setup = Setup::new()?;
+    let source = "kernel void k(global ulong2 *out) { *out = (ulong2)(get_max_sub_group_size(), get_num_sub_groups()); }";
+    let out = setup.buffer(&[0usize; 2])?;
+    let kernel = setup
+        .context
+        .build(source, "-cl-std=CL3.0")?
+        .kernel("k", &[&out])?;
+    for local in [[1usize, 1], [11, 3], [32, 32]] {
+        let asked = [
+            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE,
+            CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE,
+        ]
+        .map(|name| {
+            let mut answer = 0usize;
+            let (input, place) = (local.as_ptr().cast(), (&raw mut answer).cast());
+            let code = status!(clGetKernelSubGroupInfo(
+                kernel.raw(),
+                null_mut(),
+                name,
+                16,
+                input,
+                8,
+                place,
+                null_mut()
+            ));
+            assert_eq!(code, CL_SUCCESS);
+            answer
+        });
+        setup
+            .queue
+            .launch(&kernel, Range::new(&local).in_groups(&local), &[])?;
+        assert_eq!(setup.read::<usize>(&out)?, asked);
+    }
+    Ok(())
+}
