@@ -22,10 +22,18 @@ fn ulp(value: f64) -> f64 {
     f64::from_bits(value.to_bits() & DOUBLE.infinity()) * f64::from(f32::EPSILON)
 }
 
+/// For a positive angle. A zero has the sign of the half turn that it begins.
+fn sine_of_turns(x: f64) -> f64 {
+    match x.fract() {
+        first @ ..0.5 => (first * TAU).sin(),
+        second => -((second - 0.5) * TAU).sin(),
+    }
+}
+
 fn exact(function: MufuFunction, x: f64) -> f64 {
     match function {
-        MufuFunction::Cos => (x.fract() * TAU).cos(),
-        MufuFunction::Sin => (x.fract() * TAU).sin(),
+        MufuFunction::Cos => sine_of_turns(x.abs().fract() + 0.25),
+        MufuFunction::Sin => sine_of_turns(x.abs()) * x.signum(),
         MufuFunction::Ex2 => x.exp2(),
         MufuFunction::Lg2 => x.log2(),
         MufuFunction::Rcp | MufuFunction::Rcp64h => 1.0 / x,
@@ -41,6 +49,7 @@ fn error_bound(function: MufuFunction, x: f64, value: f64) -> f64 {
     let is_power_of_two = value.to_bits() << 12 == 0;
     match function {
         _ if x == 0.0 || !x.is_finite() || !value.is_finite() => 0.0,
+        MufuFunction::Cos | MufuFunction::Sin if (4.0 * x).fract() == 0.0 => 0.0,
         MufuFunction::Cos | MufuFunction::Sin => 2.5 * epsilon,
         MufuFunction::Lg2 if x.to_bits() << 12 == 0 => 0.0,
         MufuFunction::Lg2 => epsilon + 0.5 * ulp(value),

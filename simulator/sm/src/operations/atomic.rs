@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use isa_sm90::{
     Address, Atomic, AtomicCas, AtomicCount, AtomicOp, AtomicType, PT, Pred, QuerySpace, RZ, Red,
-    Space,
+    Rounding, Space,
 };
 
-use super::single;
-use crate::arithmetic::soft_float::SINGLE;
+use super::{double, single};
+use crate::arithmetic::soft_float::{DOUBLE, SINGLE};
 use crate::fault::{Cause, LaneResult, blame};
 use crate::lanes::{Mask, Row, row, sparse_row};
 use crate::registers::Registers;
@@ -59,7 +59,14 @@ fn combine(op: AtomicOp, ty: AtomicType, old: u64, data: u64) -> u64 {
                 .into(),
             );
         }
-        AtomicType::F64 => return (f64::from_bits(old) + f64::from_bits(data)).to_bits(),
+        // A NaN passes through unchanged, even a signalling one.
+        AtomicType::F64 if DOUBLE.is_nan(data) => return data,
+        AtomicType::F64 if DOUBLE.is_nan(old) => return old,
+        AtomicType::F64 => {
+            return DOUBLE
+                .add(old, data, Rounding::Nearest)
+                .unwrap_or(double::NAN);
+        }
     };
     match op {
         AtomicOp::Add => old.wrapping_add(data),

@@ -34,7 +34,16 @@ fn source(r: &Registers, src: Src, ty: FloatType, ftz: bool, high_half: bool) ->
     }
 }
 
-/// A conversion with a 64-bit side keeps what it can of a NaN's sign and payload.
+fn unmodified(src: Src) -> Src {
+    Src {
+        neg: false,
+        abs: false,
+        ..src
+    }
+}
+
+/// A conversion with a 64-bit side keeps what it can of a NaN's sign and payload, and ignores
+/// the source's modifiers.
 fn converted_nan(bits: u64, from: FloatType, to: FloatType) -> u64 {
     let (source, result) = (format(from), format(to));
     if from != FloatType::F64 && to != FloatType::F64 {
@@ -85,12 +94,13 @@ pub fn frnd(r: &mut Registers, op: &Frnd) {
 
 pub fn f2f(r: &mut Registers, op: &F2f) {
     let a = source(r, op.src, op.from, op.ftz, op.high_half);
+    let plain = source(r, unmodified(op.src), op.from, false, op.high_half);
     let (from, to) = (format(op.from), format(op.to));
     let results = sparse_row(r.executing(), |l| {
         match from.convert(a[l], to, op.rounding) {
             Some(bits) if op.ftz && op.to == FloatType::F32 => to.flush(bits),
             Some(bits) => bits,
-            None => converted_nan(a[l], op.from, op.to),
+            None => converted_nan(plain[l], op.from, op.to),
         }
     });
     r.write_sized(op.dst, op.to == FloatType::F64, results);
@@ -107,7 +117,6 @@ fn any_f2i(r: &mut Registers, op: &F2i) {
     };
     let most = least + (1 << width) - 1;
     let for_nan = match (op.from, width) {
-        (FloatType::F64, _) | (_, 64) if op.to.is_signed() => least,
         (FloatType::F64, _) | (_, 64) => 1 << (width - 1),
         _ => 0,
     };
@@ -165,9 +174,10 @@ pub fn i2fp(r: &mut Registers, op: &I2fp) {
 #[inline(never)]
 fn any_frnd(r: &mut Registers, op: &Frnd) {
     let a = source(r, op.src, op.ty, op.ftz, op.high_half);
+    let plain = source(r, unmodified(op.src), op.ty, false, op.high_half);
     let results = sparse_row(r.executing(), |l| {
         let integral = format(op.ty).to_integral(a[l], op.rounding);
-        integral.unwrap_or_else(|| converted_nan(a[l], op.ty, op.ty))
+        integral.unwrap_or_else(|| converted_nan(plain[l], op.ty, op.ty))
     });
     r.write_sized(op.dst, op.ty == FloatType::F64, results);
 }
@@ -177,7 +187,7 @@ pub fn i2i(r: &mut Registers, op: &I2i) {
     let least = if op.to.is_signed() { -values / 2 } else { 0 };
     r.write(
         op.dst,
-        row(|l| ((src[l] as i32).clamp(least, least + values - 1) & (values - 1)) as u32),
+        row(|l| (src[l] as i32).clamp(least, least + values - 1) as u32),
     );
 }
 

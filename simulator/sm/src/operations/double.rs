@@ -8,7 +8,7 @@ use crate::lanes::{LANES, Mask, Row, lanes_of, mask_where, row, sparse_row};
 use crate::registers::Registers;
 
 /// The result of an invalid operation.
-const NAN: u64 = 0xfff8 << 48;
+pub const NAN: u64 = 0xfff8 << 48;
 
 #[inline(always)]
 fn float(bits: u64) -> f64 {
@@ -108,7 +108,6 @@ pub fn dsetp(r: &mut Registers, op: &Dsetp) {
 #[inline(never)]
 fn is_extreme(a: &Row<u64>, b: &Row<u64>, min: bool) -> (Mask, Mask) {
     let [a_nan, b_nan] = [a, b].map(|values| mask_where(|l| DOUBLE.is_nan(values[l])));
-    let (lesser, greater) = if min { (a, b) } else { (b, a) };
-    let wins = mask_where(|l| float(lesser[l]).total_cmp(&float(greater[l])).is_lt());
+    let wins = mask_where(|l| float(a[l]).total_cmp(&float(b[l])).is_le() == min);
     (!a_nan & (b_nan | wins), a_nan & b_nan)
 }

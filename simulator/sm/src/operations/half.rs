@@ -37,6 +37,7 @@ pub fn source(r: &Registers, half: HalfSrc, ftz: bool) -> [Row<u16>; 2] {
 
 /// The ratio of a half to the float that has the same bits in its exponent and fraction.
 const REBIAS: f32 = (1u128 << (127 - 15)) as f32;
+const LEAST_NORMAL: f64 = 1.0 / 16384.0;
 const SPARE_BITS: u32 = SINGLE.fraction_bits - HALF.fraction_bits;
 
 #[inline(always)]
@@ -50,7 +51,6 @@ fn widened(bits: u16) -> f32 {
 /// Rounds to the nearest half.
 #[inline(always)]
 pub fn narrowed(value: f64) -> u32 {
-    const LEAST_NORMAL: f64 = 1.0 / 16384.0;
     let magnitude = value.abs().min(65536.0);
     // Beside this, a double's last bit is worth as much as the half's.
     let binade = f64::from_bits(magnitude.max(LEAST_NORMAL).to_bits() & DOUBLE.infinity());
@@ -70,7 +70,15 @@ fn finish(r: &mut Registers, dst: Reg, ftz: bool, sat: bool, result: impl Fn(usi
     let [low, high] = [0, 1].map(|half| {
         let mut bits = row(|l| narrowed(result(half, l)));
         if ftz {
-            bits = bits.map(|bits| HALF.flush(bits.into()) as u32);
+            // A result is flushed even if rounding it as a denormal would make it normal.
+            let is_tiny = |l: usize| result(half, l).abs() < LEAST_NORMAL * (1.0 - 1.0 / 4096.0);
+            bits = row(|l| {
+                if is_tiny(l) {
+                    bits[l] & HALF.sign() as u32
+                } else {
+                    bits[l]
+                }
+            });
         }
         if sat {
             bits = bits.map(|bits| HALF.saturate(bits.into()) as u32);
