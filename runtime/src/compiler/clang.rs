@@ -138,6 +138,8 @@ fn clang_command(toolchain: &Toolchain, options: &Options) -> Command {
     }
     // Unoptimised like -O0, but with lifetime markers, and functions that may be inlined.
     clang.args(["-O1", "-disable-llvm-passes"]);
+    // Or else every loop is marked as not to be unrolled.
+    clang.arg("-funroll-loops");
     // Else an `inline` function has no body to call.
     clang.arg("-fgnu89-inline");
     clang.args(["-cl-kernel-arg-info", "-ferror-limit", "50"]);
@@ -152,9 +154,11 @@ fn clang_command(toolchain: &Toolchain, options: &Options) -> Command {
     let mut macros: Vec<_> = (features::LANGUAGE_EXTENSIONS.iter())
         .map(|(name, _)| *name)
         .collect();
-    if major >= 3 {
-        macros.extend(features::LANGUAGE_FEATURES);
-    }
+    // The dot product's features belong to its extension, in every version.
+    let is_in_force = |name: &&&str| major >= 3 || name.contains("integer_dot_product");
+    macros.extend(features::LANGUAGE_FEATURES.iter().filter(is_in_force));
+    // clang warns of a pragma for an extension that needs none, and programs write them.
+    clang.arg("-Wno-ignored-pragmas");
     clang.arg(format!("-cl-ext=-all,+{}", macros.join(",+")));
     clang.args(macros.iter().map(|name| format!("-D{name}=1")));
     clang
