@@ -101,7 +101,11 @@ fn bench_keeps_other_drivers_in_sight() {
         ("OCL_ICD_FILENAMES", "libtwo.so"),
     ];
     let ran = installation.katydid(
-        &["bench", "-c", "cat $OCL_ICD_VENDORS/*; exit 3"],
+        &[
+            "bench",
+            "-c",
+            "cat $OCL_ICD_VENDORS/*; echo $OCL_ICD_FILENAMES; exit 3",
+        ],
         &environment,
     );
     let library = installation
@@ -110,7 +114,10 @@ fn bench_keeps_other_drivers_in_sight() {
         .unwrap();
     assert_eq!(
         ran.stdout,
-        format!("{}\nlibtwo.so\n/opt/libone.so\n", library.display())
+        format!(
+            "{0}\nlibtwo.so\n/opt/libone.so\n{0}:libtwo.so:/opt/libone.so\n",
+            library.display()
+        )
     );
     assert_eq!(ran.code, Some(3));
 }

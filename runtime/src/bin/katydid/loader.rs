@@ -1,7 +1,8 @@
 //! Tells a program's ICD loader which drivers to load.
 //!
 //! ocl-icd reads `OCL_ICD_VENDORS`, as a folder, an `.icd` file or a library. The loaders of
-//! Khronos and NVIDIA read `OCL_ICD_FILENAMES`, then `OCL_ICD_VENDORS` if it is a folder.
+//! Khronos and NVIDIA read `OCL_ICD_FILENAMES` first, then `OCL_ICD_VENDORS` if it is a folder;
+//! NVIDIA's only if the folder's name ends in a slash.
 
 use std::env;
 use std::fs;
@@ -55,6 +56,7 @@ pub fn put_katydid_first(command: &mut Command, installation: &Installation) -> 
     }
     select_katydid(command, installation)?;
     command.env("OCL_ICD_VENDORS", vendors.path());
+    command.env("OCL_ICD_FILENAMES", env::join_paths(drivers)?);
     Ok(vendors)
 }
 
