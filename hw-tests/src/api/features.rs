@@ -57,6 +57,7 @@ const USED_ELSEWHERE: &str = "3d_image_writes create_command_queue device_uuid e
 pub fn rung() -> Rung {
     let mut cases = cases![
         nothing_else_is_listed,
+        extensions_may_be_enabled_in_the_default_language,
         division_and_roots_are_exact_when_asked,
         sub_groups_are_counted_as_kernels_see_them,
     ];
@@ -135,6 +136,21 @@ fn nothing_else_is_listed() -> Outcome {
         BTreeSet::from_iter(names),
         BTreeSet::from_iter(used.flat_map(str::split_whitespace))
     );
+    Ok(())
+}
+
+fn extensions_may_be_enabled_in_the_default_language() -> Outcome {
+    let setup = Setup::new()?;
+    let pragma = |name| format!("#pragma OPENCL EXTENSION {name} : enable\n");
+    let mut source: String = setup
+        .device
+        .text(CL_DEVICE_EXTENSIONS)?
+        .split(' ')
+        .map(pragma)
+        .collect();
+    source += "kernel void answer(global int *out) { *out = sub_group_reduce_add(dot_4x8packed_uu_uint(6, 7)); }";
+    let program = setup.context.build(&source, "-Werror")?;
+    assert_eq!(setup.answer(&program)?, 42);
     Ok(())
 }
 
