@@ -12,6 +12,8 @@ pub enum Mishap {
     GpuFault,
     /// The next job to run hangs until it times out, and then goes on.
     Timeout,
+    /// Every channel dies, the idle ones too.
+    Reset,
     /// Every job fails, and every call from now on gives ENODEV.
     DeviceLost,
     /// SYNCOBJ_SIGNAL succeeds and does nothing.
@@ -40,6 +42,7 @@ impl Injection {
             "bind-failure" => Mishap::BindFailure,
             "gpu-fault" => Mishap::GpuFault,
             "timeout" => Mishap::Timeout,
+            "reset" => Mishap::Reset,
             "device-lost" => Mishap::DeviceLost,
             "lost-signal" => Mishap::LostSignal,
             _ => return None,

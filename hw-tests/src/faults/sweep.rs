@@ -15,18 +15,19 @@ use crate::ladder::{Case, Outcome, Rung};
 
 const RUNG: &str = "faults";
 const VICTIM: &str = "the_workload_passes_and_leaks_nothing";
-const MISHAPS: [&str; 6] = [
+const MISHAPS: [&str; 7] = [
     "interrupt",
     "out-of-memory",
     "bind-failure",
     "gpu-fault",
     "timeout",
+    "reset",
     "device-lost",
 ];
 
 /// `make test-faults` sets this to 1, and so strikes every call.
 const STRIDE_VARIABLE: &str = "KATYDID_FAULTS_STRIDE";
-const QUICK_STRIDE: u64 = 13;
+const QUICK_STRIDE: u64 = 17;
 /// Victims mostly sleep, until the driver's idle threads have gone.
 const VICTIMS_AT_ONCE: usize = 8;
 const VICTIM_LIMIT: Duration = Duration::from_secs(120);

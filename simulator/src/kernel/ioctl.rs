@@ -82,11 +82,12 @@ impl Kernel {
             Some(Mishap::LostSignal) if name == uapi::SYNCOBJ_SIGNAL.name => Ok(false),
             Some(Mishap::DeviceLost) => {
                 state.lost = true;
-                state
-                    .channels
-                    .values_mut()
-                    .for_each(|channel| channel.dead = true);
+                state.kill_channels();
                 Err(Errno::ENODEV)
+            }
+            Some(Mishap::Reset) => {
+                state.kill_channels();
+                Ok(true)
             }
             Some(Mishap::BindFailure) => {
                 state.next_bind_fails = true;

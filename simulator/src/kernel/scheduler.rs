@@ -178,9 +178,10 @@ impl Kernel {
 
     /// Lets an injected mishap hit the running jobs.
     fn strike(&self, hardware: &mut Hardware, state: &mut State) {
-        if state.lost {
-            for id in hardware.busy_channels() {
-                self.fault(hardware, state, id, "the device is gone");
+        for id in hardware.busy_channels() {
+            // A job that timed out has lost its fences, and runs on.
+            if state.channels[&id].dead && hardware.channels[&id].job.is_some() {
+                self.fault(hardware, state, id, "the GPU was reset or lost");
             }
         }
         let Some((&id, context)) = hardware
@@ -202,6 +203,12 @@ impl Kernel {
 }
 
 impl State {
+    pub(super) fn kill_channels(&mut self) {
+        self.channels
+            .values_mut()
+            .for_each(|channel| channel.dead = true);
+    }
+
     fn kill_channel(&mut self, id: u32) {
         if let Some(channel) = self.channels.get_mut(&id) {
             channel.dead = true;

@@ -76,7 +76,7 @@ struct Flight {
     ending: Option<(NodeId, Epilogue)>,
     delivery: Option<BoxCopy>,
     /// The pieces before this one may still be using it.
-    _replaced_private: Option<Private>,
+    replaced_private: Option<Private>,
 }
 
 struct Batch {
@@ -127,6 +127,15 @@ impl Head {
         // A later lap of the slots counts too.
         report_value(&*self.reports, self.serial).wrapping_sub(self.serial as u32) as i32 >= 0
     }
+}
+
+fn first_methods(kind: ChannelKind) -> PushBuffer {
+    let mut methods = PushBuffer::default();
+    if kind == ChannelKind::Compute {
+        methods.start_compute(isa_abi::LOCAL_WINDOW, isa_abi::PRIVATE_WINDOW);
+    }
+    methods.start_copy();
+    methods
 }
 
 fn slot_offset(serial: u64) -> u64 {
@@ -237,11 +246,7 @@ impl Lane {
             // SAFETY: each is an aligned word in a ring's reserved part, which no channel knows yet.
             unsafe { word.cpu.cast::<u32>().write_volatile(self.retired as u32) };
         }
-        let mut methods = PushBuffer::default();
-        if self.id.kind() == ChannelKind::Compute {
-            methods.start_compute(isa_abi::LOCAL_WINDOW, isa_abi::PRIVATE_WINDOW);
-        }
-        methods.start_copy();
+        let methods = first_methods(self.id.kind());
         let channel = device.open_channel(self.id.kind())?;
         self.hardware = Some(Hardware {
             channel,
@@ -455,7 +460,7 @@ impl Lane {
                 .map(|timeout| Instant::now() + timeout / 2),
             ending: None,
             delivery,
-            _replaced_private: replaced_private,
+            replaced_private,
         });
     }
 
@@ -472,12 +477,49 @@ impl Lane {
         hardware.methods.clear();
         kmd_ioctl::drain_write_combining();
         let waits: SmallVec<[_; 2]> = batch.waits.iter().map(|wait| wait.handle).collect();
-        Ok(hardware.channel.exec(Job {
+        let job = Job {
             pushes: &[push],
             waits: &waits,
             signals: &[batch.syncobj.handle],
             ends_idle: true,
-        })?)
+        };
+        match hardware.channel.exec(job) {
+            // The channel died with nothing to do, so no work is lost.
+            Err(kmd_ioctl::Error::ChannelDead) if self.flights.len() == batch.pieces => {
+                self.exec_on_new_channel(job)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    /// Replaces the channel with one in the state that `job`, which is all of the flights, expects.
+    fn exec_on_new_channel(&mut self, job: Job<'_>) -> Result<()> {
+        let hardware = self
+            .hardware
+            .as_mut()
+            .ok_or(kmd_ioctl::Error::ChannelDead)?;
+        hardware.channel = self.gpu.device.open_channel(self.id.kind())?;
+        let mut methods = first_methods(self.id.kind());
+        if self.id.kind() == ChannelKind::Compute {
+            let replaced = self
+                .flights
+                .iter()
+                .find_map(|flight| flight.replaced_private.as_ref());
+            if let Some(private) = replaced.or(hardware.private.as_ref()) {
+                methods.set_private_memory(private.pages.range.address, private.layout);
+            }
+            methods.invalidate_shader_caches();
+        }
+        let pushes = &[Push {
+            address: hardware.video.write(&[methods.bytes()], 64),
+            bytes: methods.bytes().len() as u32,
+        }];
+        kmd_ioctl::drain_write_combining();
+        hardware.channel.exec(Job {
+            pushes,
+            ..Job::default()
+        })?;
+        Ok(hardware.channel.exec(job)?)
     }
 
     /// True if any piece had reported. After an error the lane must be closed.
