@@ -3,7 +3,8 @@
 # `debug` reuses what `make test` has built.
 PROFILE ?= release
 PROGRAMS ?= 100000
-GUEST_TESTS ?= syncobj events_
+# An emulated processor is too slow for the cases about cost.
+GUEST_TESTS ?= syncobj events_ --skip events_cost
 
 BUILD := target/$(PROFILE)
 CARGO_BUILD := cargo build --locked $(if $(filter release,$(PROFILE)),--release)
@@ -44,7 +45,7 @@ test-faults: build
 
 # The simulator runs the jobs, and a real kernel in an emulated guest keeps the syncobjs.
 test-drm-guest: build target/drm-guest/initramfs
-	scripts/drm-guest-run target/drm-guest $(BUILD)/katydid-selftest $(GUEST_TESTS)
+	scripts/drm-guest-run target/drm-guest $(BUILD)/katydid-selftest --limit 600 $(GUEST_TESTS)
 
 lint:
 	@scripts/install-packages $(TEST_PACKAGES) shellcheck
