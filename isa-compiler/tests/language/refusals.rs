@@ -120,13 +120,15 @@ fn damaged_modules_give_errors_and_never_panic() {
             };
         }
         let read = || {
-            translate(
-                &[&Module::parse(bytemuck::cast_slice(&mutant))?],
-                &options(),
-            )
+            let module = Module::parse(bytemuck::cast_slice(&mutant))?;
+            // The later stages are slow, and most mutants that reach them are harmless.
+            match seed % 16 {
+                0 => compile(&[&module], &options()).map(drop),
+                _ => translate(&[&module], &options()).map(drop),
+            }
         };
         match std::panic::catch_unwind(read).unwrap_or_else(|_| panic!("mutant {seed} panics")) {
-            Ok(_) => accepted += 1,
+            Ok(()) => accepted += 1,
             Err(Error::Internal(what)) => panic!("mutant {seed}: {what}"),
             Err(_) => refused += 1,
         }
