@@ -4,6 +4,7 @@
 PROFILE ?= release
 PROGRAMS ?= 100000
 # An emulated processor is too slow for the cases about cost.
+KERNELS ?= 2000
 GUEST_TESTS ?= syncobj events_ --skip events_cost
 
 BUILD := target/$(PROFILE)
@@ -16,7 +17,7 @@ TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libdrm-dev spirv-tools
 BUNDLE_PACKAGES := $(BUILD_PACKAGES) binutils jq patchelf xz-utils
 SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' scripts) scripts/drm-guest-init
 
-.PHONY: build demo deps test test-long test-faults test-drm-guest lint bundle clean
+.PHONY: build demo deps test test-long test-compiler test-faults test-drm-guest lint bundle clean
 .NOTPARALLEL:
 
 build:
@@ -38,6 +39,11 @@ test: deps
 # On the GPU if there is one, and on the simulator if not.
 test-long: build
 	KATYDID_PROGRAMS=$(PROGRAMS) $(BUILD)/katydid selftest --verbose random_programs
+
+# Random IR through the passes, and generated OpenCL C through the whole compiler.
+test-compiler: build
+	KATYDID_SEEDS=0..$(KERNELS)0 cargo test --locked --package isa-ir --test ir random
+	KATYDID_DEVICE=sim KATYDID_KERNELS=$(KERNELS) $(BUILD)/katydid selftest --verbose generated_kernels
 
 # Every kind of mishap at every ioctl of a workload; `make test` takes a sample.
 test-faults: build

@@ -6,6 +6,7 @@ mod bring_up;
 pub mod clients;
 mod events;
 mod faults;
+mod generated_kernels;
 mod instructions;
 pub mod ladder;
 mod random_programs;
@@ -28,6 +29,7 @@ pub fn rungs() -> Vec<Rung> {
         clients::buffers::rung(),
         clients::kernels::rung(),
         clients::maths::rung(),
+        generated_kernels::rung(),
     ];
     rungs.extend(api::rungs());
     rungs.extend(events::rungs());

@@ -33,7 +33,7 @@ pub fn rung() -> Rung {
     )
 }
 
-fn setting(variable: &str, default: u64) -> Result<u64> {
+pub fn setting(variable: &str, default: u64) -> Result<u64> {
     env::var(variable).map_or(Ok(default), |text| {
         text.parse().context(variable.to_owned())
     })
