@@ -57,6 +57,7 @@ passes! {
     REASSOCIATE "reassociate" true reassociate::reassociate;
     BRANCHES "branches" true branches::convert_branches;
     CONTRACT "contract" true contract::contract;
+    SINK "sink" true sink::sink;
     REDUCIBLE "reducible" false reducible::make_reducible;
     SWITCHES "switches" false switches::lower_switches;
     COPIES "copies" false copies::expand_copies;
@@ -179,7 +180,7 @@ impl Run<'_> {
         self.stage(&[FORWARD, CONTRACT, MERGE, REASSOCIATE])?;
         self.stage(&[DIVISION, LEGALIZE])?;
         self.stage(&[HOIST_LATE])?;
-        self.run(&[FINISH])?;
+        self.run(&[SINK, FINISH])?;
         if self.options.verify {
             verify_legal(&self.f)
         } else {

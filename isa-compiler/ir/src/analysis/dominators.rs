@@ -118,6 +118,24 @@ impl Dominators {
         !b.is_empty() && a.contains(&b.start)
     }
 
+    /// The nearest block that dominates two reachable ones.
+    pub fn common(&self, a: BlockId, b: BlockId) -> BlockId {
+        let (mut earlier, later) = if self.comes_before(a, b) {
+            (a, b)
+        } else {
+            (b, a)
+        };
+        while !self.dominates(earlier, later) {
+            earlier = self.idom(earlier).expect("the root dominates all");
+        }
+        earlier
+    }
+
+    /// In [`Dominators::preorder`].
+    pub fn comes_before(&self, a: BlockId, b: BlockId) -> bool {
+        self.subtree[a.index()].start < self.subtree[b.index()].start
+    }
+
     /// For each block, the joins where its dominance ends.
     pub fn frontiers(&self, cfg: &Cfg) -> Vec<Vec<BlockId>> {
         let mut frontiers = vec![Vec::new(); cfg.block_count()];

@@ -16,6 +16,7 @@ pub mod promote;
 pub mod reassociate;
 pub mod reducible;
 pub mod simplify;
+pub mod sink;
 pub mod spaces;
 pub mod switches;
 

@@ -1,4 +1,6 @@
 //! The IR's tests.
 
+mod checkers;
 mod division;
+mod passes;
 mod random;

@@ -115,7 +115,10 @@ impl Simplifier<'_> {
     fn visit_block(&mut self, block: BlockId, preds: &[BlockId]) {
         self.block = block;
         self.facts.learn_params(self.f, block, preds);
-        if let &[pred] = preds {
+        // In irreducible flow the only way in may come from a block that is yet to be visited.
+        if let &[pred] = preds
+            && self.dominators.comes_before(pred, block)
+        {
             self.enter_from(pred);
         }
         for id in std::mem::take(&mut self.f[block].insts) {
