@@ -164,6 +164,12 @@ impl CopyEngine {
                 "a transfer of {line_count} lines of {line_bytes} bytes"
             ));
         }
+        let from_pitch = self
+            .from_pitch
+            .filter(|_| matches!(source, Source::Memory(_)));
+        if multi_line && u64::from(from_pitch.unwrap_or(u32::MAX).min(to.pitch)) < line_bytes {
+            return Err(format!("a line of {line_bytes} bytes exceeds its pitch"));
+        }
         if !(to.start | u64::from(to.pitch)).is_multiple_of(element_bytes) {
             return Err(format!(
                 "a fill at {:#x} is not aligned to its {element_bytes}-byte pattern",

@@ -60,7 +60,10 @@ impl BoxCopy {
     /// Parts that the copy engine does in one operation each.
     pub fn operations(self) -> Parts {
         let copy = self.merged();
-        let pitches_fit = copy.from.row_pitch.max(copy.to.row_pitch) < MAX_LINE_BYTES;
+        // The engine faults on a pitch that is shorter than the line.
+        let pitches = copy.extent[0]..MAX_LINE_BYTES;
+        let pitches_fit =
+            pitches.contains(&copy.from.row_pitch) && pitches.contains(&copy.to.row_pitch);
         copy.parts([
             MAX_LINE_BYTES,
             if pitches_fit { MAX_LINE_BYTES } else { 1 },
@@ -201,6 +204,33 @@ mod tests {
                 assert_eq!(pairs, byte_pairs(copy), "{copy:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_repeated_row_is_copied_one_line_at_a_time() {
+        let from = Corner {
+            address: 0,
+            row_pitch: 0,
+            slice_pitch: 0,
+        };
+        let to = Corner {
+            address: 4096,
+            row_pitch: 32,
+            slice_pitch: 96,
+        };
+        let parts = BoxCopy {
+            from,
+            to,
+            extent: [16, 3, 2],
+        }
+        .operations();
+        assert_eq!(
+            parts
+                .iter()
+                .map(|part| part.as_2d().lines)
+                .collect::<Vec<_>>(),
+            [1; 6]
+        );
     }
 
     #[test]
