@@ -7,7 +7,7 @@
 
 use smallvec::SmallVec;
 
-use crate::latency::{self, BARRIER_DELAY, Dependency, LONGEST, Pipe, SCOREBOARD_DELAY};
+use crate::latency::{self, Dependency, LONGEST, SCOREBOARD_DELAY};
 use crate::{Access, BranchMode, INSTRUCTION_BYTES, Instruction, Op, PredSrc, RegFile, Role};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -34,8 +34,8 @@ pub enum Problem {
     Unwaited(Dependency),
     #[error("a scoreboard is awaited before it shows the instruction that sets it")]
     EarlyWait,
-    #[error("a memory instruction may overtake the barrier before it")]
-    OvertakesBarrier,
+    #[error("the second may overtake the first: it needs {needed} cycles and has {found}")]
+    Overtakes { needed: u32, found: u32 },
     #[error("the stall is less than the {0} that the instruction needs")]
     ShortStall(u8),
     #[error("a source is kept for reuse although it is overwritten, or is no vector register")]
@@ -189,11 +189,9 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 let later = &self.program[second].op;
-                if matches!(op, Op::Bar(_))
-                    && latency::pipe(later) == Pipe::Memory
-                    && found < BARRIER_DELAY
-                {
-                    self.hazard(Problem::OvertakesBarrier, first, second)?;
+                let needed = latency::issue_distance(op, later);
+                if found < needed {
+                    self.hazard(Problem::Overtakes { needed, found }, first, second)?;
                 }
                 for (dependency, earlier, access) in self.dependencies(first, second) {
                     let needed = latency::distance(op, earlier, later, access);

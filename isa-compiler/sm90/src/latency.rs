@@ -7,8 +7,6 @@ use crate::{Access, CacheOp, Hfma2, Imad, ImadMode, Op, RegFile, Role, Space};
 
 /// Cycles before a scoreboard shows the instruction that set it.
 pub const SCOREBOARD_DELAY: u32 = 2;
-/// Cycles from a BAR to the next instruction of the memory pipe.
-pub const BARRIER_DELAY: u32 = 6;
 /// No fixed distance is longer.
 pub const LONGEST: u32 = 15;
 
@@ -238,17 +236,6 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
             (Double, Memory | Transcendental | Control) => 6,
             (Double, _) => 10,
             (_, Double) => 6,
-            (_, Memory)
-                if matches!(
-                    producer,
-                    Op::Imad(Imad {
-                        mode: ImadMode::Wide,
-                        ..
-                    })
-                ) =>
-            {
-                5
-            }
             (_, Memory | Transcendental | Control) => 4,
             _ if from == to => 4,
             _ => 5,
@@ -259,6 +246,7 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
             match (from, to) {
                 (Double, Alu | Fma | Double) if in_pipe => 6,
                 (Double, _) => 14,
+                _ if matches!(consumer, Op::Mufu(_)) => 14,
                 (Alu, Alu) | (Fma, Fma) if in_pipe => 4,
                 (_, Alu | Fma) | (Half, Half) if in_pipe => 5,
                 _ => 13,
@@ -303,17 +291,42 @@ fn write_after_write(first: &Op, second: &Op, file: RegFile) -> u32 {
         (_, from, to) if from == to => 1,
         (_, Double, _) => 6,
         (RegFile::R, Alu | Fma, Alu | Fma) => 1,
-        _ => 4,
+        (RegFile::P, _, Double | Half) => 7,
+        (RegFile::R, Alu, Double) | (RegFile::R, Fma, Half) => 4,
+        _ => 5,
     }
 }
 
 fn write_after_read(reader: &Op, writer: &Op, file: RegFile) -> u32 {
-    let overtakes =
-        pipe(reader) == Pipe::Uniform && !is_quick_uniform(reader) && is_quick_uniform(writer);
-    if matches!(file, RegFile::UR | RegFile::UP) && overtakes {
-        3
-    } else {
-        1
+    use Pipe::*;
+    match (file, pipe(reader), pipe(writer)) {
+        (RegFile::UR | RegFile::UP, Uniform, _)
+            if !is_quick_uniform(reader) && is_quick_uniform(writer) =>
+        {
+            3
+        }
+        (RegFile::R, Fma, Fma) if matches!(reader, Op::Imad(imad) if imad.mode != ImadMode::Low) => {
+            4
+        }
+        (RegFile::R, Half, Fma) if matches!(reader, Op::Hadd2(_) | Op::Hmul2(_) | Op::Hfma2(_)) => {
+            2
+        }
+        (RegFile::R, Alu | Fma | Half, Memory | Transcendental) => 2,
+        _ => 1,
+    }
+}
+
+/// The cycles needed between two instructions whatever their registers.
+pub fn issue_distance(first: &Op, second: &Op) -> u32 {
+    match (first, second) {
+        (Op::Bar(_), Op::Bar(_)) => 8,
+        (Op::Bar(_), _) if pipe(second) == Pipe::Memory => 6,
+        (Op::Cctl(_), Op::Load(load)) if load.space.has_wide_addresses() => 4,
+        (Op::Cctl(_) | Op::AtomicCount(_), _) => 0,
+        (Op::Bssy(_), Op::Bra(_) | Op::Bsync(_) | Op::Break(_)) => 4,
+        (Op::Break(_), Op::Bsync(_)) => 10,
+        (_, Op::Bsync(_)) if passes_address_unit(first) => 2,
+        _ => 0,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Sets stall counts so that fixed latencies hold along every path, and marks operands for reuse.
 
-use isa_sm90::latency::{self, BARRIER_DELAY, LONGEST, Pipe, SCOREBOARD_DELAY, pipe};
+use isa_sm90::latency::{self, LONGEST, Pipe, SCOREBOARD_DELAY, pipe};
 use isa_sm90::{Control, Op};
 
 use super::Flow;
@@ -10,7 +10,11 @@ use super::step::Step;
 const LONGEST_WITHOUT_YIELD: u32 = 2;
 
 pub fn set(flow: &mut Flow) {
-    let mut stalls = Vec::from_iter(flow.steps.iter().map(least_stall));
+    let mut stalls = Vec::from_iter(
+        flow.steps
+            .iter()
+            .map(|step| latency::min_stall(&step.inst.op).into()),
+    );
     for range in &flow.blocks {
         within_block(&flow.steps[range.clone()], &mut stalls[range.clone()]);
     }
@@ -44,23 +48,17 @@ pub fn set(flow: &mut Flow) {
     }
 }
 
-fn least_stall(step: &Step) -> u32 {
-    match step.inst.op {
-        // No later access may overtake these.
-        Op::Bar(_) | Op::Cctl(_) => BARRIER_DELAY,
-        op => latency::min_stall(&op).into(),
-    }
-}
-
 fn needed(first: &Step, second: &Step) -> u32 {
     let set = [
         first.inst.control.write_scoreboard,
         first.inst.control.read_scoreboard,
     ];
+    // After a branch, other lanes may run whatever they were about to.
+    let branches = pipe(&second.inst.op) == Pipe::Control && !matches!(second.inst.op, Op::Exit(_));
     let awaited = set
         .into_iter()
         .flatten()
-        .any(|number| second.inst.control.wait_mask >> number & 1 == 1);
+        .any(|number| branches || second.inst.control.wait_mask >> number & 1 == 1);
     first
         .distance_to(second)
         .max(if awaited { SCOREBOARD_DELAY } else { 0 })

@@ -44,7 +44,7 @@ impl Step {
 
     /// The fixed number of cycles by which `later` must follow.
     pub fn distance_to(&self, later: &Self) -> u32 {
-        let mut distance = 0;
+        let mut distance = latency::issue_distance(&self.inst.op, &later.inst.op);
         for a in &self.accesses {
             for b in later.accesses.iter().filter(|b| a.overlaps(b)) {
                 distance = distance.max(latency::distance(&self.inst.op, a, &later.inst.op, b));

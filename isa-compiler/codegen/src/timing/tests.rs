@@ -123,11 +123,6 @@ fn sources_are_counted_only_if_they_are_overwritten() {
 }
 
 #[test]
-fn a_load_may_overwrite_what_a_store_has_yet_to_read() {
-    assert_eq!(timed(&[store(0), load(0)], false)[1].control.wait_mask, 0);
-}
-
-#[test]
 fn independent_chains_are_interleaved() {
     let chains = Vec::from_iter((0..4).flat_map(|chain| [fma(chain, 8, 9); 3]));
     let code = timed(&chains, true);

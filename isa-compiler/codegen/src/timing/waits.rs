@@ -1,7 +1,7 @@
 //! Makes each instruction wait for the scoreboards that count a conflicting use of its registers.
 //! Scoreboards stay open across branches: what may be in flight flows along every edge.
 
-use isa_sm90::latency::{Dependency, Queue, queue};
+use isa_sm90::latency::Dependency;
 use isa_sm90::*;
 
 use super::Flow;
@@ -13,8 +13,6 @@ struct InFlight {
     scoreboard: u8,
     /// The lanes that it concerns, while the predicate still says so.
     guard: PredSrc,
-    /// A source that is read before any later instruction of this queue has results.
-    read_in: Option<Queue>,
 }
 
 pub fn insert(flow: &mut Flow) {
@@ -46,11 +44,9 @@ fn add(in_flight: &mut Vec<InFlight>, one: InFlight) -> bool {
 
 fn issue(step: &mut Step, in_flight: &mut Vec<InFlight>) {
     let Instruction { guard, op, control } = step.inst;
-    let own_queue = queue(&op, Role::Read);
+
     let conflicts = |one: &&InFlight| {
-        let follows = own_queue.is_some() && one.read_in == own_queue;
-        !follows
-            && one.guard != !guard
+        one.guard != !guard
             && step
                 .accesses
                 .iter()
@@ -85,7 +81,6 @@ fn issue(step: &mut Step, in_flight: &mut Vec<InFlight>) {
                     access,
                     scoreboard,
                     guard,
-                    read_in: own_queue.filter(|_| role == Role::Read),
                 },
             );
         }

@@ -124,7 +124,7 @@ operations! {
     F2f { dst: Reg, src: Src, to: FloatType, from: FloatType, rounding: Rounding, ftz: bool,
         high_half: bool }
 
-    /// Saturates.
+    /// Saturates. NaN gives zero, or with a 64-bit side only the top bit.
     F2i { dst: Reg, src: Src, to: IntType, from: FloatType, rounding: Rounding, ftz: bool,
         high_half: bool }
 
@@ -137,7 +137,7 @@ operations! {
     /// A 32-bit integer to a float with fixed latency: to nearest or to zero only.
     I2fp { dst: Reg, src: Src, signed: bool, rounding: Rounding }
 
-    /// Clamps a signed word to an 8- or 16-bit type.
+    /// Clamps a signed word to the range of an 8- or 16-bit type.
     I2i { dst: Reg, src: Src, to: IntType }
 
     /// Converts two floats (sources A and B) to saturated bytes, NaN to zero, and packs them

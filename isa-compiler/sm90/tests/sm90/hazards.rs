@@ -183,7 +183,10 @@ fn an_instruction_s_own_bits_are_checked() {
     assert_eq!(problem(&[branch(1)]), Some(Problem::Escapes));
     assert_eq!(
         problem(&[stalled(Bar::default(), 5), load(Space::Shared, 0, None)]),
-        Some(Problem::OvertakesBarrier)
+        Some(Problem::Overtakes {
+            needed: 6,
+            found: 5
+        })
     );
 }
 
