@@ -287,12 +287,11 @@ impl<'a> Number<'a> {
     }
 
     /// The whole number nearest to `self * factor`, as a float and as an integer. It must be under
-    /// 2^22 in single precision, or 2^31 in double.
+    /// 2^31; in single precision under 2^22, and only those low bits of the integer are right.
     pub fn nearest_multiple(self, factor: f64) -> (Self, Self) {
         // Beside this number, a float's last bit is worth one.
         let shifter = 1.5 * 2f64.powi(self.fraction_bits());
         let shifted = self.fma(factor, shifter);
-        let offset = self.by_precision((shifter as f32).to_bits() as i32, 0);
-        (shifted - shifter, shifted.low_word() - offset)
+        (shifted - shifter, shifted.low_word())
     }
 }

@@ -53,17 +53,17 @@ pub fn rootn<'a>(x: Number<'a>, n: Number<'a>) -> Number<'a> {
 
 pub fn rsqrt(x: Number) -> Number {
     // The chip takes a denormal for zero.
-    let lift = x
-        .constant(1.0)
-        .unless(x.abs().lt(x.least_normal()), 2f64.powi(32));
-    let normal = x * lift * lift;
-    let seed = normal.approximate(Approx::Rsqrt);
-    if x.is_single() {
-        return seed * lift;
+    let is_denormal = x.abs().lt(x.least_normal());
+    let normal = x.unless(is_denormal, x * 2f64.powi(64));
+    let mut root = normal.approximate(Approx::Rsqrt);
+    if !x.is_single() {
+        let error = (normal * root).fma(-root, 1.0);
+        let refined = error.fma(0.375, 0.5).fma(error * root, root);
+        // The chip sees only the top word, where a NaN may look like an infinity.
+        let special = root.unless(!x.equals(x), x);
+        root = special.unless(error.abs().lt(1.0), refined);
     }
-    let error = (normal * seed).fma(-seed, 1.0);
-    let refined = error.fma(0.375, 0.5).fma(error * seed, seed);
-    seed.unless(error.abs().lt(1.0), refined) * lift
+    root.unless(is_denormal, root * 2f64.powi(32))
 }
 
 pub fn cbrt(x: Number) -> Number {
