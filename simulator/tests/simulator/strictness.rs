@@ -116,7 +116,7 @@ fn every_engine_faults_on_an_unmapped_address_and_names_it() {
 }
 
 #[test]
-fn misaligned_reports_and_overlapping_copies_fault() {
+fn misaligned_reports_and_malformed_copies_fault() {
     let rig = Rig::new();
     let words = rig.place(&[0u32; 64]);
     let report = Release {
@@ -127,6 +127,13 @@ fn misaligned_reports_and_overlapping_copies_fault() {
         .expect_fault("is not a multiple of 16", |push| push.release_now(report));
     rig.lane().expect_fault("overlaps itself", |push| {
         push.copy(Copy2d::linear(words, words + 4, 8))
+    });
+    rig.lane().expect_fault("exceeds its pitch", |push| {
+        push.copy(Copy2d {
+            to_pitch: 8,
+            lines: 2,
+            ..Copy2d::linear(words, words + 64, 8)
+        })
     });
 }
 
