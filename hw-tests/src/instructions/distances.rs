@@ -5,7 +5,7 @@ use anyhow::ensure;
 use isa_sm90::*;
 
 use super::inputs::Kind;
-use super::kernel::{Bench, Operands, UNIFORM, VECTOR};
+use super::kernel::{Bench, OWN_MEMORY, Operands, UNIFORM, VECTOR};
 use crate::ladder::Outcome;
 
 /// An instruction for each pipe and each way of reading a register.
@@ -67,7 +67,7 @@ fn samples() -> Vec<Instruction> {
         ..
     } = VECTOR;
     let (compare, with) = (FloatCompare::Lt, p);
-    let others: [Op; 12] = [
+    let others: [Op; 18] = [
         Hadd2 {
             dst,
             a: a.into(),
@@ -116,6 +116,52 @@ fn samples() -> Vec<Instruction> {
             ..Default::default()
         }
         .into(),
+        Vote {
+            result: UNIFORM.flags[0],
+            src: p,
+            mode: VoteMode::Any,
+            ..Default::default()
+        }
+        .into(),
+        Imad {
+            dst,
+            a: RZ.into(),
+            b: RZ.into(),
+            c,
+            mode: ImadMode::Wide,
+            ..Default::default()
+        }
+        .into(),
+        Ffma {
+            dst,
+            a,
+            b,
+            c,
+            ..Default::default()
+        }
+        .into(),
+        Fchk {
+            dst: flags[0],
+            a,
+            b,
+        }
+        .into(),
+        I2f {
+            dst,
+            src: b,
+            to: FloatType::F64,
+            from: IntType::S64,
+            ..Default::default()
+        }
+        .into(),
+        Shfl {
+            dst,
+            src: a.reg().unwrap_or_default(),
+            lane: Src::imm(0),
+            clamp: Src::imm(31),
+            ..Default::default()
+        }
+        .into(),
         Match {
             dst,
             src: a.reg().unwrap_or_default(),
@@ -148,6 +194,7 @@ fn samples() -> Vec<Instruction> {
         Ldc {
             dst: UNIFORM.dst,
             offset: 8,
+            size: AccessSize::B64,
             ..Default::default()
         }
         .into(),
@@ -159,58 +206,108 @@ fn samples() -> Vec<Instruction> {
         .collect()
 }
 
-/// Makes `second` read what `first` writes, if they share a register file.
-fn pair(mut first: Instruction, mut second: Instruction) -> Option<Vec<Instruction>> {
-    let write = first.accesses().into_iter().find(Access::is_write)?;
-    if latency::is_variable(&first.op) || !first.guard.is_true() {
-        return None;
-    }
-    let mut read = None;
-    second.visit_registers(|file, index, count, role| {
-        if read.is_none() && file == write.file && role != Role::Write {
-            *index = write.index;
-            read = Some(Access {
-                file,
-                index: *index,
-                count,
-                role,
-            });
-        }
+/// Memory instructions, each followed by what makes its data the answer. Their addresses are never
+/// made to depend on anything: one that came too early would fault.
+fn memory_samples() -> Vec<Vec<Instruction>> {
+    let (dst, data, address) = (VECTOR.dst, VECTOR.b.reg().unwrap_or_default(), OWN_MEMORY);
+    let order = MemoryOrder::StrongDevice;
+    let writers = [
+        (AccessSize::B32, AtomicType::U32),
+        (AccessSize::B64, AtomicType::U64),
+    ]
+    .map(|(size, ty)| {
+        let fetch = Instruction::new(Load {
+            dst,
+            address,
+            size,
+            order,
+            ..Default::default()
+        });
+        let store = Store {
+            address,
+            data,
+            size,
+            order,
+            ..Default::default()
+        };
+        let swap = Atomic {
+            address,
+            data,
+            op: AtomicOp::Exch,
+            ty,
+            order,
+            ..Default::default()
+        };
+        [
+            vec![Instruction::new(store), fetch],
+            vec![Instruction::new(swap), fetch],
+        ]
     });
-    read?;
-    let (earlier, later) = (first.accesses(), second.accesses());
+    writers.concat()
+}
+
+/// `first`, then `rest` as soon as the table allows.
+fn closely(mut first: Instruction, rest: &[Instruction]) -> Option<Vec<Instruction>> {
+    let (earlier, later) = (first.accesses(), rest[0].accesses());
     let distances = earlier.iter().flat_map(|a| {
         later
             .iter()
-            .map(|b| latency::distance(&first.op, a, &second.op, b))
+            .map(|b| latency::distance(&first.op, a, &rest[0].op, b))
     });
-    first.control = Control::stall(distances.max()? as u8);
-    Some(vec![first, second])
+    first.control = Control::stall(distances.max().filter(|&cycles| cycles > 0)? as u8);
+    Some([&[first], rest].concat())
 }
 
+/// `rest` with each input in turn taken from each word of `write`.
+fn readers(write: Access, rest: &[Instruction]) -> Vec<Vec<Instruction>> {
+    let mut readers = Vec::new();
+    for (position, read) in rest[0].accesses().into_iter().enumerate() {
+        if read.is_write() || read.file != write.file || read.index >= OWN_MEMORY.base.index() {
+            continue;
+        }
+        for word in write.indices().step_by(read.count as usize) {
+            let (mut reader, mut positions) = (rest.to_vec(), 0..);
+            reader[0].visit_registers(|_, index, _, _| {
+                if positions.next() == Some(position) {
+                    *index = word;
+                }
+            });
+            readers.push(reader);
+        }
+    }
+    readers
+}
+
+/// Every producer before every way of reading its result, and of overwriting it.
 pub fn pairs() -> Vec<Vec<Instruction>> {
     let samples = samples();
-    samples
-        .iter()
-        .flat_map(|&first| {
-            samples
-                .iter()
-                .filter_map(move |&second| pair(first, second))
-        })
-        .collect()
+    let consumers = Vec::from_iter(
+        samples
+            .iter()
+            .map(|&sample| vec![sample])
+            .chain(memory_samples()),
+    );
+    let mut pairs = Vec::new();
+    for first in samples.into_iter().filter(|first| first.guard.is_true()) {
+        let write = first
+            .accesses()
+            .into_iter()
+            .find(Access::is_write)
+            .expect("every sample has a result");
+        for rest in &consumers {
+            let seconds = readers(write, rest).into_iter().chain([rest.clone()]);
+            pairs.extend(seconds.filter_map(|rest| closely(first, &rest)));
+        }
+    }
+    pairs
 }
 
 pub fn check(bench: &mut Bench) -> Outcome {
     let pairs = pairs();
     let mut late = Vec::new();
     for pair in &pairs {
-        let drained = [
-            Instruction {
-                control: Control::DRAIN,
-                ..pair[0]
-            },
-            pair[1],
-        ];
+        let mut drained = pair.clone();
+        drained[0].control = Control::DRAIN;
         if bench.run(pair, Kind::Integer)? != bench.run(&drained, Kind::Integer)? {
             late.push(listing(pair));
         }
