@@ -7,7 +7,7 @@ use anyhow::Context as _;
 use cl_sys::{CL_CONTEXT_DEVICES, CL_PROGRAM_BUILD_LOG};
 
 use crate::error::{call, create};
-use crate::handle::{handle, query_text, shared_handle};
+use crate::handle::{handle, query, query_text, shared_handle};
 use crate::{Buffer, Context, Result};
 
 shared_handle!(Program, clRetainProgram, clReleaseProgram, clGetProgramInfo);
@@ -107,6 +107,22 @@ impl Program {
 }
 
 impl Kernel {
+    /// The bytes of private memory that each work-item needs on the context's only device.
+    pub fn private_bytes(&self) -> Result<u64> {
+        let name = cl_sys::CL_KERNEL_PRIVATE_MEM_SIZE;
+        // SAFETY: the kernel is live, and `query` passes room for `size` bytes.
+        query(|size, value, needed| unsafe {
+            call!(clGetKernelWorkGroupInfo(
+                self.0,
+                null_mut(),
+                name,
+                size,
+                value,
+                needed
+            ))
+        })
+    }
+
     /// OpenCL does not retain a buffer that is set here: keep it until the launch is enqueued.
     pub fn set(&self, index: u32, argument: &dyn Argument) -> Result<()> {
         let (size, value) = argument.bytes();

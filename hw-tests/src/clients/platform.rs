@@ -28,6 +28,16 @@ pub fn rung() -> Rung {
                 .with_env("KATYDID_DEVICE", "auto")
                 .simulator_only("it needs a machine with no Hopper")
                 .judged_by(silent),
+            case!(a_device_that_cannot_be_opened_is_explained)
+                .with_env("KATYDID_DEVICE", "sim:0")
+                .judged_by(|process| {
+                    process.succeeded()?;
+                    ensure!(
+                        process.stderr.contains("set it to"),
+                        "it should say what to do"
+                    );
+                    Ok(())
+                }),
             case!(a_syntax_error_puts_clangs_message_in_the_log),
             case!(a_missing_front_end_is_explained_in_the_log)
                 .with_env("KATYDID_FRONT_END", "nowhere"),
@@ -108,6 +118,14 @@ fn without_a_hopper_there_is_no_device_and_no_word() -> Outcome {
     {
         skip("this machine may have a Hopper");
     }
+    assert_no_device()
+}
+
+fn a_device_that_cannot_be_opened_is_explained() -> Outcome {
+    assert_no_device()
+}
+
+fn assert_no_device() -> Outcome {
     for platform in Platform::all()? {
         assert_eq!(platform.devices()?, []);
     }

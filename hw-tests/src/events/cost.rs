@@ -4,15 +4,19 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use opencl_client::process::processor_time;
+use opencl_client::process::{open_files, processor_time};
 use opencl_client::{Event, Range};
 
 use super::stage::{FAILED, IN_ORDER, OUT_OF_ORDER, Stage, assert_complete, assert_failed};
-use crate::cases;
 use crate::clients::assert_same;
+use crate::faults::census;
 use crate::ladder::{Outcome, Rung};
+use crate::{case, cases};
 
 pub fn rung() -> Rung {
+    let flat = case!(a_long_life_leaves_no_more_files_syncobjs_or_memory_objects)
+        .with_env("KATYDID_SIM_CENSUS", ".")
+        .simulator_only("it counts the kernel's objects");
     Rung::new(
         "events_cost",
         "waiting threads sleep, and the cost of a command does not grow with their number",
@@ -21,7 +25,9 @@ pub fn rung() -> Rung {
             ten_thousand_launches_each_behind_its_own_user_event,
             twenty_thousand_pending_barriers,
             long_chains_end_without_recursion,
-        ],
+        ]
+        .into_iter()
+        .chain([flat]),
     )
 }
 
@@ -122,4 +128,30 @@ fn long_chains_end_without_recursion() -> Outcome {
         .spawn(play)?
         .join()
         .expect("no panic")
+}
+
+fn a_long_life_leaves_no_more_files_syncobjs_or_memory_objects() -> Outcome {
+    /// Pools and channels fill at the pace of the threads; a leak of one for each turn is far more.
+    const SLACK: u64 = 100;
+    let stage = Stage::new()?;
+    let pairs = stage.pairs(0)?;
+    let live_after = |turns: usize| -> anyhow::Result<[u64; 3]> {
+        for (turn, pair) in (0..turns).zip(pairs.iter().cycle()) {
+            let gate = stage.gate()?;
+            let probes = stage.probes(pair.queue(turn), &[&gate])?;
+            probes[0].event.on_end(|_| {})?;
+            gate.set(if turn % 5 == 0 { FAILED } else { 0 })?;
+            pair.finish()?;
+        }
+        Ok([open_files()? as u64, census()?.syncobjs, census()?.objects])
+    };
+    let (early, late) = (live_after(30)?, live_after(300)?);
+    println!("files, syncobjs and memory objects: {early:?}, then {late:?}");
+    assert!(
+        early
+            .iter()
+            .zip(late)
+            .all(|(early, late)| late <= early + SLACK)
+    );
+    Ok(())
 }

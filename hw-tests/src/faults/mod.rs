@@ -15,6 +15,7 @@ use opencl_client::{Context, Device};
 
 use crate::ladder::{Outcome, Rung};
 use crate::rig::PATIENCE;
+pub(crate) use victim::census;
 
 const SIMULATOR_ONLY: &str = "it provokes faults";
 

@@ -22,7 +22,7 @@ pub fn build(device: Device) -> Result<Vec<u8>> {
         .to_binary()?)
 }
 
-fn census() -> Result<Census> {
+pub fn census() -> Result<Census> {
     let text = fs::read_to_string(format!("{}/gpu0", env::var("KATYDID_SIM_CENSUS")?))?;
     Census::parse(&text).context("the census is malformed")
 }

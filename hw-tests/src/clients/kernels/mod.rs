@@ -224,14 +224,12 @@ fn more_live_values_than_registers() -> Outcome {
     let setup = Setup::new()?;
     let mut values = noise::<u32>(8, LIVE * ITEMS);
     let all = setup.buffer(&values)?;
-    setup.queue.launch(
-        &setup
-            .context
-            .build(&source, "")?
-            .kernel("spill", &[&all, &ROUNDS])?,
-        ITEMS,
-        &[],
-    )?;
+    let kernel = setup
+        .context
+        .build(&source, "")?
+        .kernel("spill", &[&all, &ROUNDS])?;
+    assert!(kernel.private_bytes()? > 0, "the kernel should spill");
+    setup.queue.launch(&kernel, ITEMS, &[])?;
     for mine in values.chunks_mut(LIVE) {
         for i in (0..ROUNDS).flat_map(|_| 0..LIVE) {
             mine[i] = mine[i].wrapping_mul(33).wrapping_add(mine[partner(i)] >> 3);
