@@ -11,6 +11,9 @@ pub const QMD_ALIGNMENT: u64 = 256;
 /// The most groups of one launch in each dimension.
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 0xffff, 0xffff];
 
+/// The chip refuses a launch that declares two. Eight is the fewest known to work.
+pub const MIN_REGISTERS: u32 = 8;
+
 pub const QMD_TYPE_GRID_CTA: u64 = 2;
 pub const SEMAPHORE_FOUR_WORDS: u64 = 0;
 pub const SEMAPHORE_ONE_WORD: u64 = 1;
@@ -186,7 +189,7 @@ impl Launch {
         qmd.set(CTA_THREAD_DIMENSION0, self.block[0]);
         qmd.set(CTA_THREAD_DIMENSION1, self.block[1]);
         qmd.set(CTA_THREAD_DIMENSION2, self.block[2]);
-        qmd.set(REGISTER_COUNT, self.registers);
+        qmd.set(REGISTER_COUNT, self.registers.max(MIN_REGISTERS));
         qmd.set(BARRIER_COUNT, self.barriers);
         qmd.set(
             SHADER_LOCAL_MEMORY_LOW_SIZE,
@@ -283,6 +286,15 @@ mod tests {
         assert_eq!(qmd.get(TARGET_SM_CONFIG_SHARED_MEM_SIZE), 100 / 4 + 1);
         assert_eq!(qmd.get(MAX_SM_CONFIG_SHARED_MEM_SIZE), 228 / 4 + 1);
         assert_eq!(qmd.unknown_bit(), None);
+    }
+
+    #[test]
+    fn an_empty_kernel_still_declares_the_fewest_registers() {
+        let launch = Launch {
+            registers: 2,
+            ..Launch::default()
+        };
+        assert_eq!(launch.encode().get(REGISTER_COUNT), 8);
     }
 
     #[test]

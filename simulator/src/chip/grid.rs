@@ -157,6 +157,12 @@ impl Grid {
             local_window,
             seed: chip.random.u64(..),
         };
+        if launch.registers < qmd::MIN_REGISTERS {
+            return Err(format!(
+                "a REGISTER_COUNT of {} is too low",
+                launch.registers
+            ));
+        }
         let execution = Execution::new(code.clone(), launch).map_err(|fault| fault.to_string())?;
         let dependent = (get(qmd::DEPENDENT_QMD0_ENABLE) != 0)
             .then(|| {
