@@ -13,7 +13,7 @@ use crate::gpu::PooledSyncobj;
 use crate::schedule::{Head, LaneSet};
 use crate::sync::{self, HAS_TIME};
 use crate::turn::Turn;
-use crate::wait::{POLL_INTERVAL, relax};
+use crate::wait::POLL_INTERVAL;
 use crate::{Engine, Gpu};
 
 const DOZE: Duration = Duration::from_millis(20);
@@ -91,7 +91,7 @@ fn run(engine: &Arc<Engine>, gpu: &Arc<Gpu>) {
     let mut spin_until = Instant::now();
     let mut failed_waits = 0;
     loop {
-        let mut turn = engine.turn();
+        let mut turn = engine.turn_by(gpu, spin_until);
         turn.monitors[gpu.index].activity = Activity::Awake;
         let progressed = turn.poll();
         let now = Instant::now();
@@ -102,8 +102,6 @@ fn run(engine: &Arc<Engine>, gpu: &Arc<Gpu>) {
             spin_until = now + SPIN;
         }
         if HAS_TIME && now < spin_until && !gpu.info().simulated {
-            drop(turn);
-            relax(gpu);
             continue;
         }
 

@@ -102,7 +102,7 @@ impl State {
 
     /// Whether the end of work on a GPU must be noticed at once, and no spinning thread will.
     pub fn needs_prompt_monitor(&self) -> bool {
-        self.spinners.is_empty() && self.watched_nodes + self.graph.unsubmitted() > 0
+        self.spinners.is_empty() && self.watched_nodes + self.graph.backlog() > 0
     }
 
     pub fn watch(&mut self, id: NodeId) -> &mut Watchers {

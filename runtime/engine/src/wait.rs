@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::Gpu;
 use crate::event::Record;
 use crate::graph::NodeId;
 use crate::stall::StallWatch;
 use crate::sync::{self, HAS_TIME};
 use crate::turn::Turn;
+use crate::{Engine, Gpu};
 
 /// Waking takes some 50 us, so this bounds its cost at a twentieth of any wait.
 const SPIN: Duration = Duration::from_millis(1);
@@ -19,12 +19,21 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(250);
 /// How often it looks when it cannot sleep on a syncobj at all.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// Leaves the lock and the processor to others for a moment.
-pub(crate) fn relax(gpu: &Gpu) {
-    if gpu.info().simulated {
-        sync::yield_now();
-    } else {
-        (0..4).for_each(|_| std::hint::spin_loop());
+impl Engine {
+    /// Takes the lock for a spinning thread, after leaving it to others for a moment. Until the
+    /// deadline it does not queue for it, which would cost the holder a system call.
+    pub(crate) fn turn_by(self: &Arc<Self>, gpu: &Gpu, deadline: Instant) -> Turn<'_> {
+        while HAS_TIME && Instant::now() < deadline {
+            if gpu.info().simulated {
+                sync::yield_now();
+            } else {
+                (0..4).for_each(|_| std::hint::spin_loop());
+            }
+            if let Some(turn) = self.try_turn() {
+                return turn;
+            }
+        }
+        self.turn()
     }
 }
 
@@ -68,14 +77,7 @@ impl<'a> Turn<'a> {
                 return self;
             }
             drop(self);
-            self = loop {
-                relax(&record.gpu);
-                match engine.try_turn() {
-                    Some(turn) => break turn,
-                    None if Instant::now() > deadline => break engine.turn(),
-                    None => {}
-                }
-            };
+            self = engine.turn_by(&record.gpu, deadline);
         }
     }
 

@@ -77,11 +77,8 @@ enum Phase {
 }
 
 impl Phase {
-    fn awaits_submission(self) -> bool {
-        matches!(
-            self,
-            Self::Waiting | Self::Held | Self::Ready | Self::Claimed
-        )
+    fn is_backlog(self) -> bool {
+        matches!(self, Self::Held | Self::Ready | Self::Claimed)
     }
 }
 
@@ -115,7 +112,7 @@ pub struct Graph<T> {
     pending: VecDeque<Pending>,
     generation: u32,
     failure_wave: u32,
-    unsubmitted: usize,
+    backlog: usize,
 }
 
 impl<T> Default for Graph<T> {
@@ -125,7 +122,7 @@ impl<T> Default for Graph<T> {
             pending: VecDeque::new(),
             generation: 0,
             failure_wave: 0,
-            unsubmitted: 0,
+            backlog: 0,
         }
     }
 }
@@ -163,7 +160,6 @@ impl<T> Graph<T> {
             predecessor.successors.push(Edge { node: id, ..*edge });
             unstarted_predecessors += u32::from(!predecessor.has_started);
         }
-        self.unsubmitted += usize::from(phase.awaits_submission());
         self.nodes.insert(Node {
             payload,
             generation: id.generation,
@@ -194,7 +190,7 @@ impl<T> Graph<T> {
     /// Offers a ready or claimed node again once all its predecessors are gone.
     pub fn hold(&mut self, id: NodeId) {
         debug_assert!(matches!(self.node(id).phase, Phase::Ready | Phase::Claimed));
-        self.node_mut(id).phase = Phase::Held;
+        self.set_phase(id, Phase::Held);
         self.advance(id);
     }
 
@@ -272,9 +268,9 @@ impl<T> Graph<T> {
         self.node(id).remaining_predecessors > 0
     }
 
-    /// How many commands have neither started nor ended.
-    pub fn unsubmitted(&self) -> usize {
-        self.unsubmitted
+    /// How many commands wait only for the engine: for a lane, a thread, or work that has started.
+    pub fn backlog(&self) -> usize {
+        self.backlog
     }
 
     /// The nodes that this one still waits for.
@@ -326,7 +322,7 @@ impl<T> Graph<T> {
     }
 
     fn offer(&mut self, id: NodeId) {
-        self.node_mut(id).phase = Phase::Ready;
+        self.set_phase(id, Phase::Ready);
         self.pending.push_back(Pending::Tell(Step::Ready(id)));
     }
 
@@ -381,8 +377,8 @@ impl<T> Graph<T> {
 
     fn set_phase(&mut self, id: NodeId, phase: Phase) {
         let old = std::mem::replace(&mut self.node_mut(id).phase, phase);
-        self.unsubmitted += usize::from(phase.awaits_submission());
-        self.unsubmitted -= usize::from(old.awaits_submission());
+        self.backlog += usize::from(phase.is_backlog());
+        self.backlog -= usize::from(old.is_backlog());
     }
 
     fn find(&self, id: NodeId) -> Option<&Node<T>> {

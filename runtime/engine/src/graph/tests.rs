@@ -96,7 +96,7 @@ fn a_long_chain_fails_without_recursion_and_leaves_nothing() {
     driver.finish(root, FAILED);
     assert!(driver.failed(last));
     assert_eq!(
-        (driver.graph.nodes.capacity(), driver.graph.unsubmitted()),
+        (driver.graph.nodes.capacity(), driver.graph.backlog()),
         (0, 0)
     );
 }

@@ -37,7 +37,7 @@ fn check(flaw: Flaw, gpus: usize, scenario: impl Fn(&World) + Clone + Send + Syn
         scenario(&World {
             scope: Scope::new(&engine, engine.gpus().to_vec(), Box::new(|_| {})),
         });
-        assert_eq!(engine.turn().graph.unsubmitted(), 0);
+        assert_eq!(engine.turn().graph.backlog(), 0);
         engine.turn().stop_monitors();
         engine.callbacks.stop();
         engine.workers.stop();
