@@ -10,6 +10,7 @@ mod report;
 mod runtime;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
@@ -56,7 +57,7 @@ fn main() -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     for measurement in &mut measurements {
-        let by_default = options.filters.is_empty() && (options.list || !measurement.only_by_name);
+        let by_default = options.filters.is_empty() && (options.list || !measurement.alone);
         measurement.rows.retain(|row| {
             by_default
                 || options
@@ -107,6 +108,7 @@ fn compare<'a>(
             .iter()
             .flat_map(|measurement| measurement.rows.clone()),
     );
+    let start = Instant::now();
     for (number, measurement) in (1..).zip(measurements) {
         let (rounds, drivers) = if measurement.alone {
             (1, &drivers[..1])
@@ -117,13 +119,14 @@ fn compare<'a>(
             let mut turns: Vec<_> = drivers.iter().enumerate().collect();
             turns.rotate_left(round % drivers.len());
             for (column, driver) in turns {
+                let (elapsed, count) = (start.elapsed().as_secs_f64(), measurements.len());
                 eprintln!(
-                    "[{number}/{}] {} on {}",
-                    measurements.len(),
-                    measurement.name,
-                    driver.platform
+                    "[{number}/{count}, {elapsed:.1} s] {} on {}",
+                    measurement.name, driver.platform
                 );
                 for (row, result) in driver.measure(measurement, size)? {
+                    // So that a run which is cut short is not wasted.
+                    eprintln!("    {row}: {}", report::brief(&result));
                     report.add(&row, column, result);
                 }
             }

@@ -27,10 +27,9 @@ pub struct Measurement {
     /// Calls [`publish`] for at least the rows that it is given, in their order.
     pub run: fn(Size, &[String]) -> Result<()>,
     pub limit: Duration,
-    /// It compares a driver with itself, so it runs once and on the first driver alone.
+    /// It compares a driver with itself, at length. So it runs only when named, once, and on the
+    /// first driver.
     pub alone: bool,
-    /// It is too long for the default run.
-    pub only_by_name: bool,
 }
 
 /// Samples, or why there are none.

@@ -46,6 +46,10 @@ fn summarise(samples: &Samples) -> Option<Summary> {
     })
 }
 
+pub fn brief(samples: &Samples) -> String {
+    summarise(samples).map_or("failed".into(), |summary| format!("{:.2}", summary.median))
+}
+
 impl Line {
     fn ratio(&self) -> Option<Summary> {
         let (ours, theirs) = (summarise(&self.cells[0])?, summarise(self.cells.get(1)?)?);

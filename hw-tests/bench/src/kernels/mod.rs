@@ -80,7 +80,6 @@ pub fn measurement() -> Measurement {
         run,
         limit: Duration::from_secs(30),
         alone: false,
-        only_by_name: false,
     }
 }
 

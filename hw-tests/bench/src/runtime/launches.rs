@@ -9,7 +9,6 @@ use opencl_client::sys::{CL_COMPLETE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE};
 
 use super::{sample, time};
 use crate::gpu::{Counters, Gpu, microseconds};
-use crate::measurement::Size;
 
 /// Samples `step`, which must launch the counting kernel `launches` times.
 fn counted(
@@ -24,9 +23,8 @@ fn counted(
     Ok(times)
 }
 
-pub fn launch_and_wait(size: Size) -> Result<Vec<f64>> {
-    let gpu = Gpu::warm(size)?;
-    counted(&gpu, size.pick(20, 1000), 1, |counters| {
+pub fn launch_and_wait(gpu: &Gpu) -> Result<Vec<f64>> {
+    counted(gpu, gpu.size.pick(20, 1000), 1, |counters| {
         time(|| {
             gpu.queue.launch_unseen(&counters.kernel, 1, &[])?;
             Ok(gpu.queue.finish()?)
@@ -34,9 +32,9 @@ pub fn launch_and_wait(size: Size) -> Result<Vec<f64>> {
     })
 }
 
-pub fn in_order_chain(size: Size) -> Result<Vec<f64>> {
-    let (gpu, launches) = (Gpu::warm(size)?, size.pick(100, 10_000));
-    counted(&gpu, 3, launches, |counters| {
+pub fn in_order_chain(gpu: &Gpu) -> Result<Vec<f64>> {
+    let launches = gpu.size.pick(100, 10_000);
+    counted(gpu, 3, launches, |counters| {
         time(|| {
             (0..launches).try_for_each(|_| gpu.queue.launch_unseen(&counters.kernel, 1, &[]))?;
             Ok(gpu.queue.finish()?)
@@ -44,14 +42,14 @@ pub fn in_order_chain(size: Size) -> Result<Vec<f64>> {
     })
 }
 
-pub fn chain_over_two_queues(size: Size) -> Result<Vec<f64>> {
-    let (gpu, launches) = (Gpu::warm(size)?, size.pick(100, 10_000));
+pub fn chain_over_two_queues(gpu: &Gpu) -> Result<Vec<f64>> {
+    let launches = gpu.size.pick(100, 10_000);
     let queue = || {
         gpu.context
             .queue(gpu.device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
     };
     let queues = [queue()?, queue()?];
-    counted(&gpu, 3, launches, |counters| {
+    counted(gpu, 3, launches, |counters| {
         time(|| {
             let mut last = queues[0].launch(&counters.kernel, 1, &[])?;
             for turn in 1..launches {
@@ -63,9 +61,8 @@ pub fn chain_over_two_queues(size: Size) -> Result<Vec<f64>> {
     })
 }
 
-pub fn user_event_release(size: Size) -> Result<Vec<f64>> {
-    let gpu = Gpu::warm(size)?;
-    counted(&gpu, size.pick(20, 500), 1, |counters| {
+pub fn user_event_release(gpu: &Gpu) -> Result<Vec<f64>> {
+    counted(gpu, gpu.size.pick(20, 500), 1, |counters| {
         let gate = gpu.context.user_event()?;
         let held = gpu.queue.launch(&counters.kernel, 1, &[&gate])?;
         gpu.queue.flush()?;
@@ -77,9 +74,8 @@ pub fn user_event_release(size: Size) -> Result<Vec<f64>> {
 }
 
 /// From the enqueue to the start of the completion callback.
-pub fn callback(size: Size) -> Result<Vec<f64>> {
-    let gpu = Gpu::warm(size)?;
-    counted(&gpu, size.pick(20, 500), 1, |counters| {
+pub fn callback(gpu: &Gpu) -> Result<Vec<f64>> {
+    counted(gpu, gpu.size.pick(20, 500), 1, |counters| {
         let (sender, called) = mpsc::channel();
         let start = Instant::now();
         let launch = gpu.queue.launch(&counters.kernel, 1, &[])?;
@@ -96,8 +92,7 @@ pub fn callback(size: Size) -> Result<Vec<f64>> {
 }
 
 /// The share of a core that the whole process uses in `clFinish`.
-pub fn cpu_while_waiting(size: Size) -> Result<Vec<f64>> {
-    let gpu = Gpu::warm(size)?;
+pub fn cpu_while_waiting(gpu: &Gpu) -> Result<Vec<f64>> {
     let long = gpu.long_kernel(Duration::from_millis(200))?;
     gpu.queue.task(&long.kernel, &[])?;
     let (start, before) = (Instant::now(), processor_time());

@@ -9,22 +9,33 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::gpu::microseconds;
+use crate::gpu::{Gpu, microseconds};
 use crate::measurement::{Measurement, Row, Size, publish};
 
-/// A measurement of one row, which is named after its function.
-macro_rules! single {
-    ($module:ident :: $function:ident, $unit:literal, $target:expr) => {
-        measurement(
-            stringify!($function),
-            &[(concat!("runtime/", stringify!($function)), $unit, $target)],
-            |size, rows| {
-                publish(&rows[0], $module::$function(size));
-                Ok(())
-            },
-        )
+type Timing = fn(&Gpu) -> Result<Vec<f64>>;
+
+/// Rows that are named after their functions.
+macro_rules! rows {
+    ($($module:ident :: $function:ident, $unit:literal, $target:expr;)*) => {
+        &[$(((concat!("runtime/", stringify!($function)), $unit, $target), $module::$function)),*]
     };
 }
+
+/// These share a process, since a driver can take seconds to start.
+const WARM_ROWS: &[(RowPlan, Timing)] = rows! {
+    launches::launch_and_wait, "us", Some(0.65);
+    launches::in_order_chain, "us", Some(0.45);
+    launches::chain_over_two_queues, "us", Some(0.35);
+    launches::user_event_release, "us", Some(0.45);
+    launches::callback, "us", Some(0.5);
+    transfers::small_read, "us", Some(0.7);
+    transfers::transfer_in, "ms", Some(0.5);
+    transfers::transfer_out, "ms", Some(0.5);
+    transfers::copy_beside_kernel, "share", None;
+    launches::cpu_while_waiting, "%", Some(0.02);
+    start::build, "ms", Some(0.3);
+    scale::held_launches, "us", Some(0.1);
+};
 
 pub fn measurements() -> Vec<Measurement> {
     let alone = |measurement| Measurement {
@@ -32,21 +43,17 @@ pub fn measurements() -> Vec<Measurement> {
         limit: Duration::from_secs(120),
         ..measurement
     };
+    let warm_rows = Vec::from_iter(WARM_ROWS.iter().map(|&(row, _)| row));
     vec![
-        single!(start::first_result, "ms", Some(0.25)),
-        single!(launches::launch_and_wait, "us", Some(0.65)),
-        single!(launches::in_order_chain, "us", Some(0.45)),
-        single!(launches::chain_over_two_queues, "us", Some(0.35)),
-        single!(launches::user_event_release, "us", Some(0.45)),
-        single!(scale::held_launches, "us", Some(0.1)),
-        single!(launches::callback, "us", Some(0.5)),
-        single!(transfers::small_read, "us", Some(0.7)),
-        measurement("transfers", &transfers::ROWS, |size, _| {
-            transfers::large(size)
-        }),
-        single!(transfers::copy_beside_kernel, "share", None),
-        single!(launches::cpu_while_waiting, "%", Some(0.02)),
-        single!(start::build, "ms", Some(0.3)),
+        measurement(
+            "first_result",
+            &[("runtime/first_result", "ms", Some(0.25))],
+            |_, rows| {
+                publish(&rows[0], start::first_result());
+                Ok(())
+            },
+        ),
+        measurement("runtime", &warm_rows, run_warm),
         alone(measurement("time_held", &scale::TIME_ROWS, |size, _| {
             scale::time_held(size)
         })),
@@ -55,15 +62,24 @@ pub fn measurements() -> Vec<Measurement> {
             &scale::MEMORY_ROWS,
             |size, _| scale::memory_held(size),
         )),
-        Measurement {
-            only_by_name: true,
-            ..alone(measurement(
-                "endurance",
-                &scale::ENDURANCE_ROWS,
-                |size, _| scale::endurance(size),
-            ))
-        },
+        alone(measurement(
+            "endurance",
+            &scale::ENDURANCE_ROWS,
+            |size, _| scale::endurance(size),
+        )),
     ]
+}
+
+fn run_warm(size: Size, rows: &[String]) -> Result<()> {
+    let gpu = Gpu::warm(size)?;
+    for ((name, ..), timing) in WARM_ROWS
+        .iter()
+        .filter(|((name, ..), _)| rows.iter().any(|row| row == name))
+    {
+        gpu.keep_busy(Duration::from_millis(100))?;
+        publish(name, timing(&gpu));
+    }
+    Ok(())
 }
 
 /// A name, a unit and a target.
@@ -86,9 +102,8 @@ fn measurement(
         name,
         rows,
         run,
-        limit: Duration::from_secs(15),
+        limit: Duration::from_secs(25),
         alone: false,
-        only_by_name: false,
     }
 }
 

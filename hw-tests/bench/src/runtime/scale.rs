@@ -86,9 +86,8 @@ impl<'a> Held<'a> {
     }
 }
 
-pub fn held_launches(size: Size) -> Result<Vec<f64>> {
-    let gpu = Gpu::warm(size)?;
-    let held = Held::new(&gpu, size.pick(100, 1000))?;
+pub fn held_launches(gpu: &Gpu) -> Result<Vec<f64>> {
+    let held = Held::new(gpu, gpu.size.pick(100, 1000))?;
     let times = sample(3, || held.run())?;
     held.counters.check(times.len() + 1)?;
     Ok(times)

@@ -5,10 +5,9 @@ use opencl_client::Context;
 
 use super::{sample, time};
 use crate::gpu::{Gpu, only_device};
-use crate::measurement::Size;
 
 /// From the first API call to the result of a one-line kernel.
-pub fn first_result(_: Size) -> Result<Vec<f64>> {
+pub fn first_result() -> Result<Vec<f64>> {
     let elapsed = time(|| {
         let (_, device) = only_device()?;
         let context = Context::new(&[device])?;
@@ -28,9 +27,8 @@ pub fn first_result(_: Size) -> Result<Vec<f64>> {
 }
 
 /// A ten-line kernel that no cache has seen, up to its kernel object.
-pub fn build(size: Size) -> Result<Vec<f64>> {
-    let gpu = Gpu::open(size)?;
-    sample(size.pick(1, 4), || {
+pub fn build(gpu: &Gpu) -> Result<Vec<f64>> {
+    sample(gpu.size.pick(1, 4), || {
         let salt = fastrand::u32(..1 << 20);
         let source = format!(
             "kernel void smooth(global uint *out, global const uint *in, int count) {{

@@ -3,16 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use opencl_client::HostMemory;
+use opencl_client::{Buffer, HostMemory};
 
-use super::{RowPlan, sample, time};
+use super::{sample, time};
 use crate::gpu::Gpu;
-use crate::measurement::{Size, publish};
-
-pub const ROWS: [RowPlan; 2] = [
-    ("runtime/transfer_in", "ms", Some(0.5)),
-    ("runtime/transfer_out", "ms", Some(0.5)),
-];
 
 fn random_bytes(count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count];
@@ -20,8 +14,8 @@ fn random_bytes(count: usize) -> Vec<u8> {
     bytes
 }
 
-pub fn small_read(size: Size) -> Result<Vec<f64>> {
-    let (gpu, count) = (Gpu::warm(size)?, size.pick(20, 1000));
+pub fn small_read(gpu: &Gpu) -> Result<Vec<f64>> {
+    let count = gpu.size.pick(20, 1000);
     // A kernel makes the words, so that no driver can answer from a copy on the host.
     let words = gpu.context.buffer(0, 4 * (count + 1))?;
     gpu.queue
@@ -41,34 +35,42 @@ pub fn small_read(size: Size) -> Result<Vec<f64>> {
     })
 }
 
-pub fn large(size: Size) -> Result<()> {
-    let (sent, gpu) = (
-        random_bytes(size.pick(1 << 20, 256 << 20)),
-        Gpu::warm(size)?,
-    );
-    let (buffer, mut received) = (gpu.context.buffer(0, sent.len())?, vec![0; sent.len()]);
-    let inward = sample(3, || {
-        let write = || {
-            Ok(gpu
-                .queue
-                .write(&buffer, 0, &sent, &[])
-                .and_then(|_| gpu.queue.finish())?)
-        };
-        Ok(time(write)? / 1e3)
-    })?;
-    let outward = sample(3, || {
+/// Random bytes, a buffer for them, and room to read them back into.
+fn large(gpu: &Gpu) -> Result<(Vec<u8>, Buffer, Vec<u8>)> {
+    let size = gpu.size.pick(1 << 20, 256 << 20);
+    Ok((
+        random_bytes(size),
+        gpu.context.buffer(0, size)?,
+        vec![0; size],
+    ))
+}
+
+pub fn transfer_in(gpu: &Gpu) -> Result<Vec<f64>> {
+    let (sent, buffer, mut received) = large(gpu)?;
+    let write = || {
+        gpu.queue.write(&buffer, 0, &sent, &[])?;
+        Ok(gpu.queue.finish()?)
+    };
+    let times = sample(3, || Ok(time(write)? / 1e3))?;
+    gpu.queue.read(&buffer, 0, &mut received, &[])?;
+    ensure!(received == sent, "the bytes came back changed");
+    Ok(times)
+}
+
+pub fn transfer_out(gpu: &Gpu) -> Result<Vec<f64>> {
+    let (sent, buffer, mut received) = large(gpu)?;
+    gpu.queue.write(&buffer, 0, &sent, &[])?;
+    let times = sample(3, || {
         Ok(time(|| Ok(gpu.queue.read(&buffer, 0, &mut received, &[])?))? / 1e3)
     })?;
     ensure!(received == sent, "the bytes came back changed");
-    publish(ROWS[0].0, Ok(inward));
-    publish(ROWS[1].0, Ok(outward));
-    Ok(())
+    Ok(times)
 }
 
 /// A write and an independent kernel of the same length: their time together over their sum.
-pub fn copy_beside_kernel(size: Size) -> Result<Vec<f64>> {
-    let bytes = random_bytes(size.pick(1 << 20, 64 << 20));
-    let (host, gpu) = (HostMemory::holding(&bytes), Gpu::warm(size)?);
+pub fn copy_beside_kernel(gpu: &Gpu) -> Result<Vec<f64>> {
+    let bytes = random_bytes(gpu.size.pick(1 << 20, 64 << 20));
+    let host = HostMemory::holding(&bytes);
     let (buffer, other) = (
         gpu.context.buffer(0, bytes.len())?,
         gpu.context.queue(gpu.device, 0)?,
