@@ -1,6 +1,6 @@
 //! The geometric functions. All but `dot` take single or double precision.
 
-use isa_ir::{Builder, Cond, Op, Type, Value, Values};
+use isa_ir::{Builder, Cond, Op, Value, Values, eval};
 
 use super::maths::reciprocal_square_root;
 use super::{Shorthand, float};
@@ -31,22 +31,18 @@ fn largest_magnitude(b: &mut Builder, x: &[Value]) -> Value {
     b.fold(Op::FMax, &magnitudes)
 }
 
-/// Scales a vector by a power of two so that its squares neither overflow nor vanish. Also
-/// returns the factor that undoes this.
+/// Scales a vector by a power of two so that its squares neither overflow nor vanish, and also
+/// returns the factor that undoes this. A vector that shrinks stays longer than 1, so normalising
+/// never magnifies the bits that a small lane has lost.
 fn moderate(b: &mut Builder, x: &[Value]) -> (Values, Value) {
-    let (bound, shift) = if b.ty(x[0]) == Type::F32 {
-        (50, 100)
-    } else {
-        (480, 600)
-    };
-    let largest = largest_magnitude(b, x);
-    let is_huge = b.compare_float(Cond::GT, largest, 2f64.powi(bound));
-    let is_tiny = b.compare_float(Cond::LT, largest, 2f64.powi(-bound));
-    let [up, one, down] = [shift, 0, -shift].map(|shift| b.float_like(largest, 2f64.powi(shift)));
-    let [factor, inverse] = [[down, up], [up, down]].map(|[if_huge, if_tiny]| {
-        let unless_huge = b.select(is_tiny, if_tiny, one);
-        b.select(is_huge, if_huge, unless_huge)
-    });
+    let (ty, largest) = (b.ty(x[0]), largest_magnitude(b, x));
+    let [_, exponent] = float::frexp(b, largest);
+    let (excess, limit) = (
+        b.op_imm(Op::Sub, exponent, 2),
+        i64::from(eval::exponent_bias(ty)) - 1,
+    );
+    let excess = b.clamp_int(excess, -limit, limit);
+    let [factor, inverse] = [b.neg(excess), excess].map(|shift| float::power_of_two(b, ty, shift));
     (
         x.iter().map(|&lane| b.fmul(lane, factor)).collect(),
         inverse,

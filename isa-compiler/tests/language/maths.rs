@@ -360,6 +360,11 @@ fn fast_forms_and_geometry_are_close() {
             -(0.5f64.sqrt()),
         ),
         ("normalize((float2)(x - 0.75f)).y", 0.0),
+        ("normalize((float2)(1e23f, x * 1e-13f)).y", x * 1e-36),
+        (
+            "normalize((float2)(0x3p-149f, (x + 0.25f) * 0x4p-149f)).y",
+            0.8,
+        ),
         (
             "cross((float4)(x, 2, 3, 9), (float4)(4, 5, 6, 9)).y",
             12.0 - 6.0 * x,
