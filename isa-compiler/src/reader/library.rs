@@ -1,6 +1,8 @@
 //! The maths functions: our own sequences where `builtins` has one, or else libclc's.
 
-use isa_ir::{Access, Builder, FunctionId, Op as IrOp, Type as Scalar, Unroll, Value, Values};
+use isa_ir::{
+    Access, Builder, Function, FunctionId, Op as IrOp, Type as Scalar, Unroll, Value, Values,
+};
 use spirv::OpenclStd100Op as Std;
 
 use super::translator::Class::{self, Float, Integer, Pointer};
@@ -10,8 +12,9 @@ use crate::builtins::{Shorthand, elementary, float, gamma, memory, remainder};
 use crate::error::{Result, malformed, rejected, unsupported};
 use crate::module::Id;
 
-/// Every call is inlined, so wider vectors share one call in a loop.
+/// Every call is inlined, so the lanes of wider vectors share a long sequence in a loop.
 const MAX_UNROLLED_LANES: usize = 4;
+const MAX_REPEATED_INSTRUCTIONS: usize = 64;
 
 /// The operands that a function takes by value.
 fn operand_classes(function: Std) -> &'static [Class] {
@@ -53,36 +56,58 @@ impl Routine {
         results.push(b.load(stored, slot, Access::aligned(stored.bytes())));
         results
     }
+}
 
-    fn call_for_each(self, b: &mut Builder, by_lane: &[Values]) -> Vec<Values> {
-        if by_lane.len() <= MAX_UNROLLED_LANES {
-            return by_lane
-                .iter()
-                .map(|operands| self.call(b, operands))
-                .collect();
-        }
-        // Two queues move up by a lane in each round: operands leave one, results enter the other.
-        let (arity, lanes) = (by_lane[0].len(), by_lane.len());
-        let undefined = [Some(self.result), self.stored_result]
-            .into_iter()
-            .flatten();
-        let undefined: Vec<Value> = undefined.map(|ty| b.f.undef(ty)).collect();
-        let operands: Vec<Value> = by_lane.iter().flatten().copied().collect();
-        let queues = [&operands[..], &undefined.repeat(lanes)].concat();
-        let range = [0, lanes as u32, 1].map(|bound| b.i32(bound));
-        let queues = b.counted_loop(range, Unroll::Never, &queues, |b, _, queues| {
-            let (waiting, done) = queues.split_at(operands.len());
-            let (next, waiting) = waiting.split_at(arity);
-            let results = self.call(b, next);
-            [waiting, next, &done[results.len()..], &results]
-                .concat()
-                .into()
-        });
-        queues[operands.len()..]
-            .chunks(undefined.len())
-            .map(Values::from_slice)
-            .collect()
+/// Our own sequence for one lane, if there is one.
+fn own_routine(b: &mut Builder, function: Std, x: &[Value]) -> Option<Values> {
+    match function {
+        Std::tgamma => Some(one(gamma::gamma(b, x[0]))),
+        _ => remainder::function(b, function, x).or_else(|| elementary::function(b, function, x)),
     }
+}
+
+/// The number of instructions of our own sequence, if there is one.
+fn own_length(function: Std, operands: &[Scalar]) -> Option<usize> {
+    let mut scratch = Function::new("trial", operands, &[]);
+    let x = scratch.params().to_vec();
+    own_routine(
+        &mut Builder::new(&mut scratch, Function::ENTRY),
+        function,
+        &x,
+    )?;
+    Some(scratch.inst_count())
+}
+
+/// Builds one lane's sequence in a loop. Two queues move up by a lane in each round: operands
+/// leave one, and results enter the other.
+fn loop_over_lanes(
+    b: &mut Builder,
+    by_lane: &[Values],
+    results: &[Scalar],
+    build: impl FnOnce(&mut Builder, &[Value]) -> Values,
+) -> Vec<Values> {
+    let (arity, lanes) = (by_lane[0].len(), by_lane.len());
+    let undefined: Vec<Value> = results.iter().map(|&ty| b.f.undef(ty)).collect();
+    let operands: Vec<Value> = by_lane.iter().flatten().copied().collect();
+    let queues = [&operands[..], &undefined.repeat(lanes)].concat();
+    let range = [0, lanes as u32, 1].map(|bound| b.i32(bound));
+    let queues = b.counted_loop(range, Unroll::Never, &queues, |b, _, queues| {
+        let (waiting, done) = queues.split_at(operands.len());
+        let (next, waiting) = waiting.split_at(arity);
+        let built = build(b, next);
+        [
+            waiting,
+            next,
+            &done[results.len()..],
+            &built[..results.len()],
+        ]
+        .concat()
+        .into()
+    });
+    queues[operands.len()..]
+        .chunks(results.len())
+        .map(Values::from_slice)
+        .collect()
 }
 
 impl Reader<'_> {
@@ -164,18 +189,25 @@ impl Translator<'_, '_> {
             return Ok(self.convert_floats(&results, Scalar::F16));
         }
         let function = elementary::substitute(function, ty, is_relaxed);
-        let own = by_lane.iter().map(|x| match function {
-            Std::tgamma => Some(one(gamma::gamma(b, x[0]))),
-            _ => {
-                remainder::function(b, function, x).or_else(|| elementary::function(b, function, x))
-            }
-        });
-        if let Some(results) = own.collect() {
-            return Ok(results);
-        }
         let operands: Vec<Scalar> = by_lane[0].iter().map(|&operand| b.ty(operand)).collect();
-        let routine = self.reader.routine(function, &operands)?;
-        Ok(routine.call_for_each(&mut self.b, by_lane))
+        let own_length = own_length(function, &operands);
+        let routine = match own_length {
+            Some(_) => None,
+            None => Some(self.reader.routine(function, &operands)?),
+        };
+        let build = |b: &mut Builder, x: &[Value]| match routine {
+            Some(routine) => routine.call(b, x),
+            None => own_routine(b, function, x).expect("the trial built it"),
+        };
+        let is_short = own_length.is_some_and(|length| length <= MAX_REPEATED_INSTRUCTIONS);
+        if is_short || by_lane.len() <= MAX_UNROLLED_LANES {
+            return Ok(by_lane.iter().map(|x| build(&mut self.b, x)).collect());
+        }
+        let results: Vec<Scalar> = [ty]
+            .into_iter()
+            .chain(stored_result(function, ty))
+            .collect();
+        Ok(loop_over_lanes(&mut self.b, by_lane, &results, build))
     }
 
     fn convert_floats(&mut self, by_lane: &[Values], to: Scalar) -> Vec<Values> {
