@@ -260,8 +260,16 @@ fn is_legal(f: &Function, inst: &Inst) -> bool {
     let op_is_legal = match inst.op {
         Call(_) | MemCopy(_) | MemSet(_) | Div(_) | Rem(_) | FDiv | FSqrt | SpaceCast
         | InSpace(_) => false,
-        Min(_) | Max(_) | Abs | MulHigh(_) | FunnelLeft | FunnelRight | PopCount | LeadingZeros
-        | BitReverse | Shuffle(_) => types.iter().all(|&ty| ty == Type::I32),
+        Min(_)
+        | Max(_)
+        | Abs
+        | MulHigh(Sign::Signed)
+        | FunnelLeft
+        | FunnelRight
+        | PopCount
+        | LeadingZeros
+        | BitReverse
+        | Shuffle(_) => types.iter().all(|&ty| ty == Type::I32),
         Trunc | Extend(_) => !has(Type::I1),
         ICmp(..) => types[0] != Type::I1,
         FMin | FMax => has(Type::F32),

@@ -12,6 +12,7 @@ pub fn cost(f: &Function, inst: &Inst) -> usize {
         _ if is_free(f, inst) => 0,
         Op::Div(_) | Op::Rem(_) if f.as_const(inst.args[1]).is_some() => 4 * width,
         Op::Div(_) | Op::Rem(_) => 20 * width,
+        Op::FDiv if is_wide => 100,
         Op::FDiv | Op::FSqrt if is_wide || inst.flags.contains(Flags::PRECISE) => 30,
         Op::FDiv | Op::FSqrt | Op::MemCopy(_) | Op::MemSet(_) => 8,
         Op::Add

@@ -118,7 +118,7 @@ fn unrolling_follows_hints() {
 
 #[test]
 fn an_open_count_is_unrolled_with_a_loop_for_the_rest() {
-    counted("n", "", SUM).has(&[(1, "load.align16"), (1, "load.align4"), (2, "mulwide")]);
+    counted("n", "", SUM).has(&[(2, "load.align16"), (1, "load.align4"), (2, "mulwide")]);
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn long(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
             let negated = b.neg(x);
             b.select(is_negative, negated, x)
         }
-        Op::MulHigh(sign) => multiply_high(b, sign, x, args[1]),
+        Op::MulHigh(Sign::Signed) => multiply_high_signed(b, x, args[1]),
         Op::PopCount | Op::LeadingZeros => {
             let [low, high] = b.halves(x).map(|half| b.op(op, &[half]));
             let mut count = b.add(low, high);
@@ -139,26 +139,12 @@ fn long(b: &mut Builder, op: Op, args: &[Value]) -> Option<Value> {
     })
 }
 
-fn multiply_high(b: &mut Builder, sign: Sign, x: Value, y: Value) -> Value {
-    let ([x_low, x_high], [y_low, y_high]) = (b.halves(x), b.halves(y));
-    let multiply_add = |b: &mut Builder, p, q, addend| {
-        let product = b.op(Op::MulWide(Sign::Unsigned), &[p, q]);
-        let addend = b.resize(addend, Type::I64, Sign::Unsigned);
-        b.add(product, addend)
-    };
-    let carry = b.op(Op::MulHigh(Sign::Unsigned), &[x_low, y_low]);
-    let first = multiply_add(b, x_high, y_low, carry);
-    let [first_low, first_high] = b.halves(first);
-    let second = multiply_add(b, x_low, y_high, first_low);
-    let carry = b.op_imm(Op::Shr(Sign::Unsigned), second, 32);
-    let top = multiply_add(b, x_high, y_high, first_high);
-    let mut high = b.add(top, carry);
-    if sign == Sign::Signed {
-        for (factor, other) in [(x, y), (y, x)] {
-            let all_sign = b.op_imm(Op::Shr(sign), factor, 63);
-            let excess = b.and(all_sign, other);
-            high = b.sub(high, excess);
-        }
+fn multiply_high_signed(b: &mut Builder, x: Value, y: Value) -> Value {
+    let mut high = b.op(Op::MulHigh(Sign::Unsigned), &[x, y]);
+    for (factor, other) in [(x, y), (y, x)] {
+        let all_sign = b.op_imm(Op::Shr(Sign::Signed), factor, 63);
+        let excess = b.and(all_sign, other);
+        high = b.sub(high, excess);
     }
     high
 }

@@ -150,15 +150,7 @@ pub fn simulated_trips(f: &Function, nest: &Nest, id: LoopId, limit: u64) -> Opt
     let mut tests: Vec<_> = always
         .filter_map(|&block| exit_test(f, nest, id, block))
         .collect();
-    let advance = |state: &FxHashMap<Value, u64>, edge: &Edge| -> FxHashMap<Value, u64> {
-        let passed = f[each.header].params.iter().zip(&edge.args);
-        passed
-            .filter_map(|(&param, &arg)| {
-                Some((param, evaluate(f, state, arg, MAX_EXPRESSION_DEPTH)?))
-            })
-            .collect()
-    };
-    let mut state = advance(&FxHashMap::default(), entering);
+    let mut state = advance(f, &FxHashMap::default(), entering);
     for trip in 1..=limit {
         let mut ends = false;
         tests.retain(|&(condition, stays_if)| {
@@ -169,9 +161,24 @@ pub fn simulated_trips(f: &Function, nest: &Nest, id: LoopId, limit: u64) -> Opt
         if ends || tests.is_empty() {
             return ends.then_some(trip);
         }
-        state = advance(&state, back);
+        state = advance(f, &state, back);
     }
     None
+}
+
+/// Whether a value changes with the loop, and follows from its constant start alone.
+pub fn follows_from_start(f: &Function, nest: &Nest, id: LoopId, value: Value) -> bool {
+    let (entering, back) = nest.header_edges(f, id);
+    let second = advance(f, &advance(f, &FxHashMap::default(), entering), back);
+    !nest.is_invariant(f, id, value) && evaluate(f, &second, value, MAX_EXPRESSION_DEPTH).is_some()
+}
+
+/// The parameters that are known once an edge is taken.
+fn advance(f: &Function, state: &FxHashMap<Value, u64>, edge: &Edge) -> FxHashMap<Value, u64> {
+    let passed = f[edge.target].params.iter().zip(&edge.args);
+    passed
+        .filter_map(|(&param, &arg)| Some((param, evaluate(f, state, arg, MAX_EXPRESSION_DEPTH)?)))
+        .collect()
 }
 
 fn evaluate(f: &Function, state: &FxHashMap<Value, u64>, value: Value, depth: u32) -> Option<u64> {

@@ -1,7 +1,7 @@
 //! Unrolls loops, wholly or in part.
 
 use super::Nest;
-use super::counting::{Counter, simulated_trips};
+use super::counting::{Counter, follows_from_start, simulated_trips};
 use crate::analysis::{Facts, LoopId};
 use crate::edit::Copies;
 use crate::passes::{Context, cost, promote};
@@ -14,6 +14,8 @@ const PROMOTING_BUDGET: usize = 8_000;
 const HINTED_BUDGET: usize = 100_000;
 /// The most that the body of a partly unrolled loop may cost, unasked.
 const PARTIAL_BUDGET: usize = 200;
+/// A loop of unknown count gets more than four copies only if it costs at most this.
+const TINY_COST: usize = 10;
 /// No function grows past this by unrolling.
 const MAX_FUNCTION_SIZE: usize = 600_000;
 const MAX_FACTOR: u64 = 64;
@@ -84,13 +86,31 @@ fn full_count(f: &Function, nest: &Nest, facts: &Facts, id: LoopId) -> Option<u6
         Unroll::Full => hinted_limit,
         Unroll::Count(count) => hinted_limit.min(count.into()),
         Unroll::Auto if indexes_array => (PROMOTING_BUDGET / cost).min(256) as u64,
-        Unroll::Auto if each.is_innermost => (FULL_BUDGET / cost).min(64) as u64,
+        Unroll::Auto if each.is_innermost || counts_inner_loop(f, nest, id) => {
+            (FULL_BUDGET / cost).min(64) as u64
+        }
         Unroll::Auto => 0,
     };
     simulated_trips(f, nest, id, limit.max(1)).or_else(|| {
         let (least, most) = Counter::of(f, nest, id)?.trips(f, facts)?;
         (most <= limit && (most <= least + 1 || hint == Unroll::Full && most <= MAX_FACTOR))
             .then_some(most)
+    })
+}
+
+/// Whether unrolling a loop would fix the start or the bound of a loop directly inside it.
+fn counts_inner_loop(f: &Function, nest: &Nest, id: LoopId) -> bool {
+    let headers = nest.loops.loops[id]
+        .blocks
+        .iter()
+        .filter(|&&block| nest.loops.is_header(block));
+    let mut inner = headers
+        .filter_map(|&header| nest.loops.innermost(header))
+        .filter(|&inner| nest.loops.loops[inner].parent == Some(id));
+    inner.any(|inner| {
+        let bound = Counter::of(f, nest, inner).map(|counter| counter.bound);
+        let mut controls = nest.header_edges(f, inner).0.args.iter().chain(&bound);
+        controls.any(|&value| follows_from_start(f, nest, id, value))
     })
 }
 
@@ -199,7 +219,11 @@ fn plan_partial(f: &Function, nest: &Nest, id: LoopId) -> Option<(u64, Partial)>
     }) {
         return Some((factor, Partial::Exact));
     }
-    let factor = if is_hinted { most } else { most.min(4) };
+    let factor = if is_hinted || cost <= TINY_COST {
+        most
+    } else {
+        most.min(4)
+    };
     // Lanes with different counts would meet different copies of an operation that they share.
     let is_shared = nest.insts(f, id).any(|inst| inst.op.is_convergent());
     let has_room = |counter: &Counter| {

@@ -104,9 +104,7 @@ impl Usage {
                     self.places[inst.results[0].index()] = Some(Place { slot, offset });
                     continue;
                 }
-                (Op::Load(access) | Op::Store(access), 0)
-                    if !access.volatile && access.narrow.is_none() =>
-                {
+                (Op::Load(access) | Op::Store(access), 0) if is_plain(f, inst, access) => {
                     let bytes = f.access_bytes(inst);
                     offset
                         .is_none()
@@ -137,6 +135,17 @@ impl Usage {
             }
         }
     }
+}
+
+/// Nothing can watch a private variable, volatile or not. But a volatile float is how programs ask
+/// that a result be rounded, and not contracted.
+fn is_plain(f: &Function, inst: &Inst, access: Access) -> bool {
+    let has_floats = || {
+        f.accessed_values(inst)
+            .iter()
+            .any(|&value| f.ty(value).is_float())
+    };
+    access.narrow.is_none() && !(access.volatile && has_floats())
 }
 
 fn source(f: &Function, copy: &Inst, access: Access) -> Option<Source> {
