@@ -16,6 +16,7 @@ pub fn rung() -> Rung {
     let mut cases = cases![
         a_reference_count_is_the_programs_own,
         destructors_run_latest_first_and_children_first,
+        devices_are_listed_by_type,
         maps_are_counted,
         an_unmap_after_a_failed_map_changes_nothing,
         the_suggested_local_size_is_the_one_used,
@@ -68,14 +69,38 @@ fn destructors_run_latest_first_and_children_first() -> Outcome {
     }
     let sender = Box::into_raw(Box::new(sender)).cast();
     // SAFETY: `report` takes the box back.
-    assert_eq!(
-        unsafe { clSetContextDestructorCallback(setup.context.raw(), report, sender) },
-        0
-    );
+    let code = unsafe { clSetContextDestructorCallback(setup.context.raw(), report, sender) };
+    assert_eq!(code, CL_SUCCESS);
     drop((setup, parent));
     assert!(calls.try_recv().is_err());
     drop(child);
     assert_eq!(Vec::from_iter(calls), ["child", "late", "early", "context"]);
+    Ok(())
+}
+
+fn devices_are_listed_by_type() -> Outcome {
+    let platform = devices(1)?[0].info::<usize>(CL_DEVICE_PLATFORM)? as cl_platform_id;
+    for (types, expected) in [
+        (CL_DEVICE_TYPE_DEFAULT, CL_SUCCESS),
+        (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU, CL_SUCCESS),
+        (CL_DEVICE_TYPE_ALL as i32 as u64, CL_SUCCESS),
+        (CL_DEVICE_TYPE_CPU, CL_DEVICE_NOT_FOUND),
+        (1 << 20, CL_INVALID_DEVICE_TYPE),
+    ] {
+        let mut count = 7;
+        let code = status!(clGetDeviceIDs(
+            platform,
+            types,
+            0,
+            std::ptr::null_mut(),
+            &mut count
+        ));
+        assert_eq!(
+            (code, count > 0),
+            (expected, expected == CL_SUCCESS),
+            "{types:#x}"
+        );
+    }
     Ok(())
 }
 

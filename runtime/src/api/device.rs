@@ -19,7 +19,9 @@ pub fn of_type(types: cl_device_type) -> Result<&'static [Ref<Device>]> {
         | CL_DEVICE_TYPE_GPU
         | CL_DEVICE_TYPE_ACCELERATOR
         | CL_DEVICE_TYPE_CUSTOM;
-    let is_valid = types == CL_DEVICE_TYPE_ALL || (types != 0 && only(types, known));
+    // Programs pass "all" through an `int`, which sets the upper half too.
+    let is_all = matches!(types, CL_DEVICE_TYPE_ALL | u64::MAX);
+    let is_valid = is_all || (types != 0 && only(types, known));
     ensure(is_valid, CL_INVALID_DEVICE_TYPE)?;
     let devices = if types & CL_DEVICE_TYPE_GPU != 0 {
         Platform::get().devices()
