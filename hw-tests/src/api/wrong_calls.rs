@@ -254,6 +254,9 @@ fn exhausted_video_memory() -> Outcome {
     if simulated() {
         skip("the simulator would need as much host memory; it injects this fault instead");
     }
+    if std::env::var_os("KATYDID_TEST_WHOLE_GPU").is_none() {
+        skip("takes all video memory; set KATYDID_TEST_WHOLE_GPU=1 on a GPU that nobody else uses");
+    }
     let setup = Setup::new()?;
     let most = setup.device.info::<u64>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)? as usize;
     let largest_buffer = || {
