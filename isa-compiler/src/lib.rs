@@ -10,7 +10,7 @@ mod reader;
 
 pub use error::Error;
 pub use module::Module;
-pub use options::{DebugOptions, MathOptions, Options};
+pub use options::{DebugOptions, Dump, MathOptions, Options};
 pub use pipeline::{Translation, compile, disassemble, translate};
 pub use printf::format_printf;
 

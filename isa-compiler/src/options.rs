@@ -34,9 +34,11 @@ pub struct DebugOptions<'a> {
     pub serial_issue: bool,
     /// Allocates as few registers as possible.
     pub force_spilling: bool,
-    /// Receives a stage's name and the code after it.
-    pub dump: Option<&'a (dyn Fn(&str, &str) + Sync)>,
+    pub dump: Option<&'a Dump<'a>>,
 }
+
+/// Receives a stage's name and the code after it.
+pub type Dump<'a> = dyn Fn(&str, &str) + Sync + 'a;
 
 impl DebugOptions<'_> {
     pub(crate) fn show(&self, stage: &str, code: &dyn std::fmt::Display) {

@@ -56,12 +56,12 @@ fn a_name_has_one_definition() {
 
 #[test]
 fn a_missing_library_is_explained() {
-    let module = module_of("kernel void k(global double *o) { *o = erfc(*o); }");
+    let module = module_of("kernel void k(global double *o) { *o = lgamma(*o); }");
     let options = Options {
         library: Some(&|| Err("install libclc".into())),
         ..options()
     };
-    assert_log(&[&module], &options, &["`erfc`", "install libclc"]);
+    assert_log(&[&module], &options, &["`lgamma`", "install libclc"]);
 }
 
 #[test]
