@@ -23,6 +23,8 @@ pub struct Bounds {
     limit: u32,
     /// The most warps that its local memory lets into a quarter of an SM.
     warps: f32,
+    /// Warps come and go in groups of this many.
+    group_warps: u32,
 }
 
 impl Bounds {
@@ -37,6 +39,7 @@ impl Bounds {
         Self {
             limit: limits::registers_for_group(size.unwrap_or(1)).min(asked - HIDDEN_REGISTERS),
             warps: limits::warps_for_groups(size.unwrap_or(USUAL_GROUP_SIZE), local_bytes),
+            group_warps: size.unwrap_or(1).div_ceil(limits::WARP_LANES),
         }
     }
 
@@ -46,7 +49,8 @@ impl Bounds {
 
     /// Other warps hide a warp's waits, but not fully: a launch may have few.
     fn time(&self, estimate: Estimate, tier: u32) -> f32 {
-        let warps = self.warps.min(limits::warps_for_registers(tier) as f32);
+        let groups = 4 * limits::warps_for_registers(tier) / self.group_warps;
+        let warps = self.warps.min((groups * self.group_warps) as f32 / 4.0);
         estimate.instructions + (estimate.cycles - estimate.instructions) / warps.powf(0.75)
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use isa_sm90::{AccessSize, Ldc, Op, RZ, Reg, RegFile, Src, Value};
 use rustc_hash::FxHashMap;
 
-use crate::mir::{Function, Group, Inst, Kind, Loops, Usage, Var, Vars};
+use crate::mir::{Dominators, Function, Group, Inst, Kind, Loops, Usage, Var, Vars};
 use crate::sources::{self, A, B, C};
 
 /// How many aligned pairs of bank words may take uniform registers.
@@ -21,6 +21,7 @@ pub fn legalize(function: &mut Function, converged: &[bool]) {
     let (resident, loads) = load_arguments(function, &loops);
     let mut legalizer = Legalizer {
         loops,
+        dominators: Dominators::new(&function.blocks),
         converged,
         resident,
         homes: FxHashMap::default(),
@@ -83,6 +84,7 @@ fn load_arguments(function: &mut Function, loops: &Loops) -> (FxHashMap<Var, Var
 
 struct Legalizer<'a> {
     loops: Loops,
+    dominators: Dominators,
     converged: &'a [bool],
     resident: FxHashMap<Var, Var>,
     /// The block that defines each computed uniform variable.
@@ -195,13 +197,17 @@ impl Legalizer<'_> {
         copies.clone()
     }
 
-    /// The least frequent block that dominates the current one and where `words` are known.
+    /// The current block, or the preheader of the loops in whose every round it runs and
+    /// before which `words` are known. A rare path's constants would only take registers.
     fn outside_loops(&self, words: &[Var]) -> usize {
         let defined = words.iter().filter_map(|var| self.homes.get(var)).max();
-        let around = self.loops.around(self.block);
-        let invariant = around.take_while(|header| defined.is_none_or(|block| block < header));
-        invariant
-            .last()
-            .map_or(self.block, |header| self.loops.preheader(header))
+        let mut block = self.block;
+        while let Some(header) = self.loops.innermost(block)
+            && defined.is_none_or(|&home| home < header)
+            && self.dominators.common(block, self.loops.latch(header)) == block
+        {
+            block = self.loops.preheader(header);
+        }
+        block
     }
 }

@@ -20,6 +20,7 @@ mod options;
 mod predicate;
 mod schedule;
 mod select;
+mod sink;
 mod sources;
 mod timing;
 mod truth_table;
@@ -56,6 +57,9 @@ pub fn compile(
     if options.runs("combine") {
         combine::combine(&mut function);
         options.dump("combine", &function);
+    }
+    if options.runs("sink") {
+        sink::sink(&mut function);
     }
     if options.runs("predicate") {
         predicate::predicate(&mut function);

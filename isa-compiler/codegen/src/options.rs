@@ -18,9 +18,10 @@ pub struct Options {
 pub const MIN_REGISTER_LIMIT: u32 = 16;
 
 /// The passes that only make code faster.
-pub const OPTIONAL_PASSES: [&str; 7] = [
+pub const OPTIONAL_PASSES: [&str; 8] = [
     "halves",
     "combine",
+    "sink",
     "uniform",
     "schedule",
     "predicate",

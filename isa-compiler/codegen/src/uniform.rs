@@ -55,6 +55,8 @@ fn uniform_twin(mut op: Op) -> Option<Op> {
         | Op::Imad(Imad {
             dst,
             mode: ImadMode::Low | ImadMode::Wide,
+            carry_out: PT,
+            carry_in: None,
             ..
         }) => dst,
         Op::Iadd3(Iadd3 {
@@ -84,7 +86,7 @@ fn uniform_twin(mut op: Op) -> Option<Op> {
         }
         _ => return None,
     };
-    *dst = Reg::UR(dst.index());
+    *dst = Some(Reg::UR(dst.index())).filter(|_| !dst.is_zero())?;
     for src in sources(&mut op).into_iter().flatten() {
         if let Value::Reg(reg) = &mut src.value
             && !reg.is_zero()

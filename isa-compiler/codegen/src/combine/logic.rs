@@ -46,17 +46,14 @@ impl Formula {
     }
 }
 
-/// For each variable, whether only `LOP3`s with a source to spare read it.
-pub(super) fn read_only_by_small_formulas(function: &Function) -> Vec<bool> {
-    let (vars, mut other_uses) = (&function.vars, function.use_counts());
-    for inst in function
+/// For each variable, whether only `LOP3`s read it.
+pub(super) fn read_only_by_formulas(function: &Function) -> Vec<bool> {
+    let mut other_uses = function.use_counts();
+    let formulas = function
         .insts()
-        .filter(|inst| matches!(inst.op, Op::Lop3(_)))
-    {
-        if let [a, b] = vars.reads(inst)[..] {
-            other_uses[a.index()] -= 1;
-            other_uses[b.index()] -= 1;
-        }
+        .filter(|inst| matches!(inst.op, Op::Lop3(_)));
+    for var in formulas.flat_map(|inst| function.vars.reads(inst)) {
+        other_uses[var.index()] -= 1;
     }
     other_uses.into_iter().map(|count| count == 0).collect()
 }

@@ -3,19 +3,19 @@
 //! It works on words, so the halves of 64-bit operations gain too.
 
 mod arithmetic;
+mod guards;
 mod logic;
 
-use isa_sm90::latency::{Pipe, pipe};
-use isa_sm90::{Op, Sel};
+use isa_sm90::Op;
 
 use crate::dead_code;
-use crate::mir::{Function, Inst, Kind, Loops, Var, Vars, is_warp_wide};
+use crate::mir::{Function, Inst, Loops, Var, Vars};
 
 pub fn combine(function: &mut Function) {
     sweep(function, Vec::new());
     dead_code::remove(function);
     // Only now, as a merge that saves nothing by itself could be in the way of one that does.
-    sweep(function, logic::read_only_by_small_formulas(function));
+    sweep(function, logic::read_only_by_formulas(function));
     dead_code::remove(function);
 }
 
@@ -34,7 +34,7 @@ fn sweep(function: &mut Function, shareable: Vec<bool>) {
             while let Some(op) = combiner.improve(inst.op) {
                 combiner.replace(inst, Inst { op, ..*inst });
             }
-            if let Some(guarded) = combiner.conditional_update(inst.op) {
+            if let Some(guarded) = combiner.guarded(inst.op) {
                 combiner.replace(inst, guarded);
             }
             if let [result] = combiner.vars.writes(inst)[..]
@@ -52,7 +52,7 @@ struct Combiner<'a> {
     /// Each operation with one result, and the loop that it is in.
     producers: Vec<Option<(Op, Option<usize>)>>,
     current_loop: Option<usize>,
-    /// Those that die once they are merged into each of their readers.
+    /// Those that may die once they are merged into each of their readers.
     shareable: Vec<bool>,
 }
 
@@ -65,32 +65,6 @@ impl Combiner<'_> {
             Op::Isetp(setp) => self.bit_test(setp),
             _ => self.access(op),
         }
-    }
-
-    /// `cond ? f(x) : x` is `f` under a guard.
-    fn conditional_update(&mut self, op: Op) -> Option<Inst> {
-        let Op::Sel(Sel { dst, a, b, cond }) = op else {
-            return None;
-        };
-        let (dst, a, b) = (Var::in_reg(dst)?, Var::in_src(a)?, Var::in_src(b)?);
-        let (update, old, guard) =
-            [(a, b, cond), (b, a, !cond)]
-                .into_iter()
-                .find_map(|(new, old, guard)| {
-                    let update = Inst::new(self.sole_producer(new)?);
-                    let cheap = matches!(pipe(&update.op), Pipe::Alu | Pipe::Fma)
-                        && !is_warp_wide(&update.op);
-                    let updates = self.vars.kind(old) == Kind::VECTOR
-                        && self.vars.reads(&update).contains(&old);
-                    (cheap && updates).then_some((update, old, guard))
-                })?;
-        let mut guarded = Inst {
-            guard,
-            otherwise: Some(old.number()),
-            ..update
-        };
-        self.vars.rename_results(&mut guarded, &[dst]);
-        Some(guarded)
     }
 
     fn replace(&mut self, inst: &mut Inst, better: Inst) {

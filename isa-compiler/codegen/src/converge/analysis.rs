@@ -10,7 +10,7 @@
 
 use isa_sm90::Op;
 
-use crate::mir::{Block, Loops, is_warp_wide};
+use crate::mir::{Block, Dominators, Loops, is_warp_wide};
 
 /// Lanes may run this many instructions apart to save a barrier.
 const SHORT_BLOCK: usize = 6;
@@ -35,7 +35,7 @@ impl Convergence {
             blocks,
             op,
             loops: Loops::new(blocks),
-            dominators: vec![0; count],
+            dominators: Dominators::new(blocks),
             parted: vec![None; count],
             thinning: vec![false; count],
             leaves_parent: vec![false; count],
@@ -64,7 +64,7 @@ struct Analysis<'a, I> {
     blocks: &'a [Block<I>],
     op: fn(&I) -> &Op,
     loops: Loops,
-    dominators: Vec<usize>,
+    dominators: Dominators,
     parted: Vec<Option<usize>>,
     /// Of a loop: its lanes may leave it in different rounds.
     thinning: Vec<bool>,
@@ -83,8 +83,7 @@ impl<I> Analysis<'_, I> {
                 .copied()
                 .filter(|&pred| pred < block)
         };
-        let dominator = preds().reduce(|a, b| self.common_dominator(a, b))?;
-        self.dominators[block] = dominator;
+        let dominator = self.dominators.immediate(block);
         self.parted[block] = preds().map(|pred| self.parted_on_edge(pred, block)).max()?;
 
         let outermost = self.loops.around_only(dominator, block).last();
@@ -152,13 +151,6 @@ impl<I> Analysis<'_, I> {
             .find(|&header| self.thinning[header]);
         self.parted_after(from)
             .max(thinned.map(|header| self.loops.preheader(header)))
-    }
-
-    fn common_dominator(&self, mut a: usize, mut b: usize) -> usize {
-        while a != b {
-            (a, b) = (a.min(b), self.dominators[a.max(b)]);
-        }
-        a
     }
 
     /// Whether a loop's exit soon leads to another join, or is a side exit from the kernel.

@@ -7,11 +7,13 @@
 //! A block with two successors ends in a `BRA`, and goes to the first if the `cond` holds.
 //! Jumps and exits are implied. A `MOV` copies between variables of any two kinds.
 
+mod dominators;
 mod effects;
 mod loops;
 mod print;
 mod vars;
 
+pub use dominators::Dominators;
 pub use effects::{has_effect, is_warp_wide, polls};
 pub use loops::Loops;
 pub use vars::{Group, Kind, Usage, Var, Vars};

@@ -22,6 +22,7 @@ impl Selector<'_> {
             Sub => self.subtract(first, second)?,
             Mul => self.multiply_add_pairs(a, b, [zero; 2]),
             MulWide(sign) => self.multiply_wide(a[0], b[0], [zero; 2], sign),
+            MulHigh(Sign::Unsigned) => self.multiply_high(a, b),
             And | Or | Xor => {
                 let table = bitwise_table(inst.op)?;
                 [0, 1].map(|word| self.bitwise(table, a[word], b[word]))
@@ -243,6 +244,50 @@ impl Selector<'_> {
         let [low, high] = self.multiply_wide(a[0], b[0], addend, Sign::Unsigned);
         let high = self.multiply_add(a[0], b[1], high);
         [low, self.multiply_add(a[1], b[0], high)]
+    }
+
+    /// The two cross products are summed first, and their carry joins the top product.
+    fn multiply_high(&mut self, a: Pair, b: Pair) -> Pair {
+        let zero = self.constant(0);
+        let [cross_carry, low_carry] = [(); 2].map(|()| self.out.vars.add(Kind::PREDICATE));
+        let product = |a: Var, b: Var| Imad {
+            a: a.into(),
+            b: b.into(),
+            mode: ImadMode::Wide,
+            ..default()
+        };
+        let first = self.multiply_wide(a[1], b[0], [zero; 2], Sign::Unsigned);
+        let (c, carry_out) = (self.out.vars.reg(&first).into(), cross_carry.into());
+        let cross = self.compute_words(2, |dst| Imad {
+            dst,
+            carry_out,
+            c,
+            ..product(a[0], b[1])
+        });
+        let carry_in = Some([cross_carry.into(), PredSrc::FALSE]);
+        let overflow = self.compute(|dst| Iadd3 {
+            dst,
+            carry_in,
+            ..default()
+        });
+        let low = self.multiply_wide(a[0], b[0], [zero; 2], Sign::Unsigned);
+        self.emit(Iadd3 {
+            carry_out: [low_carry.into(), PT],
+            a: low[1].into(),
+            b: cross[0].into(),
+            ..default()
+        });
+        let (c, carry_in) = (
+            self.out.vars.reg(&[cross[1], overflow]).into(),
+            Some(low_carry.into()),
+        );
+        let top = self.compute_words(2, |dst| Imad {
+            dst,
+            c,
+            carry_in,
+            ..product(a[1], b[1])
+        });
+        [top[0], top[1]]
     }
 
     fn shift_pair_left(&mut self, [lo, hi]: Pair, count: Var) -> Pair {

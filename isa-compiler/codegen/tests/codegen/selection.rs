@@ -241,3 +241,32 @@ fn two_halves_share_their_instructions_round_a_loop() {
     ));
     assert_counts(&code, &[("HFMA2", 1), ("PRMT", 0), ("SHF", 0)]);
 }
+
+#[test]
+fn conditional_updates_are_guarded() {
+    let code = run(&with_words(
+        "large:i1 = icmp.ge.unsigned a, b
+        less:i32 = sub a, b
+        rest:i32 = select large, less, a
+        x:f32 = inttofloat.signed.nearesteven rest
+        factor:f32 = select large, 1.0:f32, 0.25:f32
+        scaled:f32 = fmul x, factor
+        result:i32 = bitcast scaled",
+    ));
+    assert_counts(&code, &[("SEL", 0), ("P0 I", 1), ("P0 FMUL", 1)]);
+}
+
+#[test]
+fn what_only_the_exit_reads_leaves_the_loop() {
+    let code = run("jump b1(input, 3:i32)
+        b1(x:i32, left:i32):
+        square:i32 = mul x, x
+        least:i32 = min.signed square, id
+        next:i32 = add left, -1:i32
+        again:i1 = icmp.ne.unsigned next, 0:i32
+        branch again, b1(square, next), b2
+        b2:
+        store.align4 own, least
+        return");
+    assert!(find(&code, "BRA")[0] < find(&code, "VIMNMX")[0]);
+}

@@ -182,7 +182,10 @@ impl Generator<'_> {
         use Op::*;
         let (sign, round) = (self.sign(), self.pick(&ROUNDS));
         match self.rng.u32(..14) {
-            0..5 => (self.pick(&[Add, Add, Add, Sub, Mul]), vec![I64; 2]),
+            0..5 => (
+                self.pick(&[Add, Add, Add, Sub, Mul, MulHigh(Sign::Unsigned)]),
+                vec![I64; 2],
+            ),
             5..7 => (self.pick(&[And, Or, Xor]), vec![I64; 2]),
             7..10 => (self.pick(&[Shl, Shl, Shr(sign)]), vec![I64, I32]),
             10 => (self.pick(&[MulWide(sign), Pack]), vec![I32; 2]),
