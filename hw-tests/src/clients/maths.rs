@@ -97,13 +97,13 @@ fn approximations_are_no_worse_than_the_simulator_s() -> Outcome {
         ("native_recip(x)", "1 / X", "ulp(value)", normal, 1.0),
         ("native_sqrt(x)", "sqrt(X)", "ulp(value)", normal, 1.0),
         ("native_rsqrt(x)", "rsqrt(X)", "ulp(value)", normal, 1.6),
-        ("native_exp2(x)", "exp2(X)", "ulp(value)", normal, 2.0),
+        ("native_exp2(x)", "exp2(X)", "ulp(value)", normal, 2.1),
         (
             "native_log2(x)",
             "log2(X)",
             "0x1p-23 + ulp(value)",
             normal,
-            1.0,
+            1.35,
         ),
         (
             "native_sin(x)",

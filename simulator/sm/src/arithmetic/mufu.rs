@@ -43,7 +43,8 @@ fn exact(function: MufuFunction, x: f64) -> f64 {
     }
 }
 
-/// The most that `value` is off before it is rounded.
+/// The most that `value` is off before it is rounded. The `maths` rung of `hw-tests` holds the chip
+/// to the same bounds.
 fn error_bound(function: MufuFunction, x: f64, value: f64) -> f64 {
     let epsilon = f64::from(f32::EPSILON);
     let is_power_of_two = value.to_bits() << 12 == 0;
@@ -52,11 +53,11 @@ fn error_bound(function: MufuFunction, x: f64, value: f64) -> f64 {
         MufuFunction::Cos | MufuFunction::Sin if (4.0 * x).fract() == 0.0 => 0.0,
         MufuFunction::Cos | MufuFunction::Sin => 2.5 * epsilon,
         MufuFunction::Lg2 if x.to_bits() << 12 == 0 => 0.0,
-        MufuFunction::Lg2 => epsilon + 0.5 * ulp(value),
+        MufuFunction::Lg2 => 1.35 * epsilon + 0.5 * ulp(value),
         _ if is_power_of_two => 0.0,
         // One Newton step cannot mend this reciprocal, and ptxas's division counts on the chip's.
         MufuFunction::Rcp if (x as f32).to_bits().trailing_ones() >= 23 => 0.0,
-        MufuFunction::Ex2 => 1.5 * ulp(value),
+        MufuFunction::Ex2 => 1.6 * ulp(value),
         MufuFunction::Rcp | MufuFunction::Rcp64h | MufuFunction::Sqrt => 0.49 * ulp(value),
         MufuFunction::Rsq | MufuFunction::Rsq64h => 0.55 * epsilon * value,
         MufuFunction::Tanh => value.abs().min(1.0 - value.abs()) / 4096.0,
