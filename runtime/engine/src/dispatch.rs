@@ -253,8 +253,13 @@ impl Turn<'_> {
         true
     }
 
-    fn complete(&mut self, id: NodeId, ran: Interval, epilogue: Epilogue) {
+    fn complete(&mut self, id: NodeId, mut ran: Interval, epilogue: Epilogue) {
         let node = &mut self.graph[id];
+        if let Some(times) = node.task.as_ref().and_then(|task| task.times) {
+            // That is an estimate of the GPU's clock, which drift can put a little ahead.
+            ran.start = ran.start.max(times.submitted);
+        }
+        node.record.gpu.saw_time(ran.end);
         if let Some(Duty::Work(Work::Launch(launch))) =
             node.task.as_mut().map(|task| &mut task.duty)
         {

@@ -52,6 +52,10 @@ impl Record {
         )
     }
 
+    pub fn times(&self) -> Option<Times> {
+        self.ending.get()?.1
+    }
+
     /// Statuses only move forward.
     pub fn publish(&self, status: Status, times: Option<Times>) {
         if status.has_ended() {
@@ -147,7 +151,7 @@ impl Event {
     /// Known once a command of a profiling queue is complete.
     pub fn times(&self) -> Option<Times> {
         self.status();
-        self.0.ending.get()?.1
+        self.0.times()
     }
 
     /// Waits for one of the engine's own transfers.

@@ -64,6 +64,16 @@ impl Gpu {
             .max(time)
     }
 
+    /// The GPU has written this timestamp, so no later estimate may lie behind it.
+    pub(crate) fn saw_time(&self, time: u64) {
+        self.latest_time.fetch_max(time, Ordering::Relaxed);
+    }
+
+    /// Keeps [`Self::time`] from falling behind a time that the program has been told.
+    pub(crate) fn has_reached(&self, time: u64) {
+        self.latest_time.fetch_max(time, Ordering::Relaxed);
+    }
+
     /// A syncobj that may hold any old fence, for a job to signal.
     pub(crate) fn used_syncobj(self: &Arc<Self>) -> Result<PooledSyncobj> {
         let pooled = self.syncobjs.lock().pop();
@@ -156,5 +166,18 @@ impl Drop for Staging {
         if pool.len() < KEPT_STAGING_BLOCKS {
             pool.extend(self.block.take());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_estimated_time_is_never_behind_a_timestamp_that_was_seen() {
+        let gpu = Gpu::new(0, simulator::open(0).unwrap());
+        let ahead = gpu.time() + 60_000_000_000;
+        gpu.saw_time(ahead);
+        assert!(gpu.time() >= ahead);
     }
 }

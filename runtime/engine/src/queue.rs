@@ -94,6 +94,9 @@ impl Queue {
         let id = turn
             .graph
             .add_command(node, &mut self.order.lock(), role, &list, list_failed);
+        for times in waits.iter().filter_map(|event| event.0.times()) {
+            turn.graph.follows_end_at(id, times.end);
+        }
         turn.added(id, waits);
         if blocking {
             turn.wait_for(&record);

@@ -209,13 +209,11 @@ impl Turn<'_> {
             .and_then(|task| task.times)
             .zip(outcome.ok())
             .map(|(times, ran)| {
-                // The host's two are estimates, so they give way to the GPU's.
-                let submitted = times.submitted.min(ran.start);
+                self.graph[id].record.gpu.has_reached(ran.end);
                 Times {
-                    queued: times.queued.min(submitted),
-                    submitted,
                     start: ran.start,
                     end: ran.end,
+                    ..times
                 }
             });
         let status = outcome.map_or_else(Status::Failed, |_| Status::Complete);

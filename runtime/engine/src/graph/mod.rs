@@ -194,6 +194,12 @@ impl<T> Graph<T> {
         self.advance(id);
     }
 
+    /// A new node follows work that ended at `time` and has left the graph.
+    pub fn follows_end_at(&mut self, id: NodeId, time: u64) {
+        let node = self.node_mut(id);
+        node.not_before = node.not_before.max(time);
+    }
+
     /// A claimed node is on the GPU, so its successors may follow it there.
     pub fn start(&mut self, id: NodeId) {
         self.change(id, Phase::Claimed, Phase::Started);
