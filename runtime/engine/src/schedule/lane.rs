@@ -541,8 +541,8 @@ impl Lane {
             let time = |report: usize| {
                 let offset = slot_offset(self.retired)
                     + (report * size_of::<Report>() + offset_of!(Report, nanoseconds)) as u64;
-                // SAFETY: the word is aligned, in the ring's reserved part, and the GPU has written it.
                 if flight.is_timed {
+                    // SAFETY: the word is aligned, in the ring's reserved part, and the GPU has written it.
                     unsafe { hardware.host.at(offset).cpu.cast::<u64>().read_volatile() }
                 } else {
                     0
