@@ -1,5 +1,6 @@
 //! The device of a measuring process.
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -7,6 +8,12 @@ use opencl_client::sys::CL_QUEUE_PROFILING_ENABLE;
 use opencl_client::{Buffer, Context, Device, Event, Kernel, Platform, Program, Queue};
 
 use crate::measurement::Size;
+
+/// An idle GPU runs at a sixth of its clock, and needs several hundred milliseconds of load to reach
+/// all of it. NVIDIA's driver starts at full clock; Katydid leaves the clock alone.
+const WARM_UP: Duration = Duration::from_secs(1);
+const SHORTEST_WARM_UP: Duration = Duration::from_millis(20);
+const FULL_SPEED_MARGIN: f64 = 1.02;
 
 pub struct Gpu {
     pub size: Size,
@@ -16,6 +23,7 @@ pub struct Gpu {
     pub queue: Queue,
     /// The kernels of `gpu.cl`.
     pub program: Program,
+    fastest_spin: Cell<Duration>,
 }
 
 /// Insisting on one platform keeps a loader that ignores our choice from going unnoticed.
@@ -58,28 +66,37 @@ impl Gpu {
             context,
             queue,
             program,
+            fastest_spin: Cell::new(WARM_UP),
         })
     }
 
     pub fn warm(size: Size) -> Result<Self> {
         let gpu = Self::open(size)?;
-        gpu.keep_busy(Duration::from_millis(250))?;
+        gpu.spin_until(|elapsed, _| elapsed >= WARM_UP)?;
         Ok(gpu)
     }
 
-    /// An idle GPU runs at a sixth of its clock, and needs about 200 ms of load to leave it.
-    pub fn keep_busy(&self, time: Duration) -> Result<()> {
-        let (items, rounds, time) = self
-            .size
-            .pick((32, 10u32, Duration::ZERO), (1 << 20, 5000, time));
+    /// The clock falls again while the host prepares a measurement. This keeps the GPU busy until
+    /// it is as fast as it has ever been.
+    pub fn regain_speed(&self) -> Result<()> {
+        self.spin_until(|elapsed, launch| {
+            let is_at_speed = launch <= self.fastest_spin.get().mul_f64(FULL_SPEED_MARGIN);
+            (is_at_speed && elapsed >= SHORTEST_WARM_UP) || elapsed >= WARM_UP
+        })
+    }
+
+    /// `is_done` is given the time so far, and that of the last launch.
+    fn spin_until(&self, is_done: impl Fn(Duration, Duration) -> bool) -> Result<()> {
+        let (items, rounds, is_real) = self.size.pick((32, 10u32, false), (1 << 20, 5000, true));
         let words = self.context.buffer(0, 4 * items)?;
-        let (kernel, start) = (
-            self.program.kernel("spin", &[&words, &rounds])?,
-            Instant::now(),
-        );
+        let kernel = self.program.kernel("spin", &[&words, &rounds])?;
+        let start = Instant::now();
         loop {
+            let before = Instant::now();
             self.queue.launch(&kernel, items, &[])?.wait()?;
-            if start.elapsed() >= time {
+            let launch = before.elapsed();
+            self.fastest_spin.set(self.fastest_spin.get().min(launch));
+            if !is_real || is_done(start.elapsed(), launch) {
                 return Ok(());
             }
         }

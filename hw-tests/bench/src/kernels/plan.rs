@@ -1,7 +1,5 @@
 //! One kernel's launch, and the check of what it wrote.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use opencl_client::{Buffer, Kernel, Queue, Range};
 
@@ -123,7 +121,7 @@ impl Plan {
             .zip(&self.inputs)
             .map(|(index, input)| input.bind(gpu, kernel, index))
             .collect::<Result<Vec<_>>>()?;
-        gpu.keep_busy(Duration::from_millis(5))?;
+        gpu.regain_speed()?;
         let launch = |_| {
             queue.fill(&output, 0, bytes, &[0u32], &[])?;
             queue.launch(kernel, self.range, &[])

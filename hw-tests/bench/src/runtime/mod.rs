@@ -76,7 +76,7 @@ fn run_warm(size: Size, rows: &[String]) -> Result<()> {
         .iter()
         .filter(|((name, ..), _)| rows.iter().any(|row| row == name))
     {
-        gpu.keep_busy(Duration::from_millis(100))?;
+        gpu.regain_speed()?;
         publish(name, timing(&gpu));
     }
     Ok(())
@@ -102,7 +102,7 @@ fn measurement(
         name,
         rows,
         run,
-        limit: Duration::from_secs(25),
+        limit: Duration::from_secs(40),
         alone: false,
     }
 }
