@@ -69,11 +69,6 @@ impl Gpu {
         self.latest_time.fetch_max(time, Ordering::Relaxed);
     }
 
-    /// Keeps [`Self::time`] from falling behind a time that the program has been told.
-    pub(crate) fn has_reached(&self, time: u64) {
-        self.latest_time.fetch_max(time, Ordering::Relaxed);
-    }
-
     /// A syncobj that may hold any old fence, for a job to signal.
     pub(crate) fn used_syncobj(self: &Arc<Self>) -> Result<PooledSyncobj> {
         let pooled = self.syncobjs.lock().pop();

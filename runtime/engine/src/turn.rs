@@ -208,13 +208,10 @@ impl Turn<'_> {
         let times = task
             .and_then(|task| task.times)
             .zip(outcome.ok())
-            .map(|(times, ran)| {
-                self.graph[id].record.gpu.has_reached(ran.end);
-                Times {
-                    start: ran.start,
-                    end: ran.end,
-                    ..times
-                }
+            .map(|(times, ran)| Times {
+                start: ran.start,
+                end: ran.end,
+                ..times
             });
         let status = outcome.map_or_else(Status::Failed, |_| Status::Complete);
         if let Some(trace) = &self.engine.trace {
