@@ -73,7 +73,7 @@ impl Driver {
         let mut left: Vec<&str> = measurement.rows.iter().map(|row| &*row.name).collect();
         let mut results = Vec::new();
         while !left.is_empty() {
-            let arguments = [size.pick(&["--small"][..], &[]), &left].concat();
+            let arguments = [size.pick(&["--small"][..], &["--full"]), &left].concat();
             let finished = start(
                 &self.location,
                 &arguments,

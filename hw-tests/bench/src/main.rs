@@ -35,6 +35,9 @@ struct Options {
     /// Use tiny problems, as on the simulator
     #[arg(long)]
     small: bool,
+    /// Use whole problems even on the simulator
+    #[arg(long, conflicts_with = "small")]
+    full: bool,
     /// Print JSON, with every sample, in place of the table
     #[arg(long)]
     json: bool,
@@ -48,7 +51,7 @@ struct Options {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let small = options.small || opencl_client::process::simulated();
+    let small = options.small || (opencl_client::process::simulated() && !options.full);
     let size = if small { Size::Small } else { Size::Full };
     let mut measurements = runtime::measurements();
     measurements.insert(0, kernels::measurement());

@@ -40,7 +40,7 @@ const WARM_ROWS: &[(RowPlan, Timing)] = rows! {
 pub fn measurements() -> Vec<Measurement> {
     let alone = |measurement| Measurement {
         alone: true,
-        limit: Duration::from_secs(120),
+        limit: Duration::from_secs(1200),
         ..measurement
     };
     let warm_rows = Vec::from_iter(WARM_ROWS.iter().map(|&(row, _)| row));
@@ -64,7 +64,7 @@ pub fn measurements() -> Vec<Measurement> {
         )),
         alone(measurement(
             "endurance",
-            &scale::ENDURANCE_ROWS,
+            scale::endurance_rows(),
             |size, _| scale::endurance(size),
         )),
     ]

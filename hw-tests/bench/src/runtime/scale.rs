@@ -1,6 +1,8 @@
 //! Whether the cost of a command depends on how many there are, or have been.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 use opencl_client::process::{open_files, resident_bytes};
 use opencl_client::sys::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 use opencl_client::{Event, Queue, Range};
@@ -22,10 +24,34 @@ pub const MEMORY_ROWS: [RowPlan; 4] = [
     ("scale/memory_per_held_launch_of_1m", "B", None),
 ];
 
-pub const ENDURANCE_ROWS: [RowPlan; 2] = [
+const ENDURANCE_ROWS: [RowPlan; 3] = [
     ("endurance/memory_growth_from_100k_to_10m", "KiB", None),
     ("endurance/file_growth_from_100k_to_10m", "files", None),
+    (
+        "endurance/syncobj_growth_from_100k_to_10m",
+        "syncobjs",
+        None,
+    ),
 ];
+
+/// The last needs the simulator's census: a client cannot count syncobjs.
+pub fn endurance_rows() -> &'static [RowPlan] {
+    &ENDURANCE_ROWS[..if census().is_some() { 3 } else { 2 }]
+}
+
+fn census() -> Option<PathBuf> {
+    std::env::var_os("KATYDID_SIM_CENSUS").map(|folder| PathBuf::from(folder).join("gpu0"))
+}
+
+fn syncobjs() -> Result<f64> {
+    let Some(path) = census() else { return Ok(0.0) };
+    let text = std::fs::read_to_string(path)?;
+    let count = text.lines().find_map(|line| line.strip_prefix("syncobjs"));
+    Ok(count
+        .context("the census has no count of syncobjs")?
+        .trim()
+        .parse()?)
+}
 
 /// Launches in one out-of-order queue, each with its own counter and behind its own user event.
 struct Held<'a> {
@@ -140,7 +166,7 @@ pub fn endurance(size: Size) -> Result<()> {
         .context
         .queue(gpu.device, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)?;
     let (counters, turns_a_batch) = (gpu.counters(1)?, 25);
-    let run = |commands: usize| -> Result<(u64, usize)> {
+    let run = |commands: usize| -> Result<[f64; 3]> {
         for _ in 0..commands / (turns_a_batch * COMMANDS_A_TURN) {
             let (gate, scratch) = (gpu.context.user_event()?, gpu.context.buffer(0, 4)?);
             for _ in 0..turns_a_batch {
@@ -154,18 +180,17 @@ pub fn endurance(size: Size) -> Result<()> {
             queue.finish()?;
         }
         gpu.queue.finish()?;
-        Ok((resident_bytes()?, open_files()?))
+        Ok([
+            resident_bytes()? as f64 / 1024.0,
+            open_files()? as f64,
+            syncobjs()?,
+        ])
     };
     let (first, all) = size.pick((1000, 5000), (100_000, 10_000_000));
     let (early, late) = (run(first)?, run(all - first)?);
     counters.check(all / COMMANDS_A_TURN)?;
-    publish(
-        ENDURANCE_ROWS[0].0,
-        Ok(vec![(late.0 as f64 - early.0 as f64) / 1024.0]),
-    );
-    publish(
-        ENDURANCE_ROWS[1].0,
-        Ok(vec![late.1 as f64 - early.1 as f64]),
-    );
+    for (index, (row, ..)) in endurance_rows().iter().enumerate() {
+        publish(row, Ok(vec![late[index] - early[index]]));
+    }
     Ok(())
 }
