@@ -1,9 +1,12 @@
 //! Pairs of dependent instructions, exactly as close as the latency table allows. They must give
 //! what they give when the first drains.
 
+use std::collections::HashSet;
+
 use anyhow::ensure;
 use isa_sm90::*;
 
+use super::forms::{GROUPS, Group};
 use super::inputs::Kind;
 use super::kernel::{Bench, OWN_MEMORY, Operands, UNIFORM, VECTOR};
 use crate::ladder::Outcome;
@@ -278,28 +281,65 @@ fn readers(write: Access, rest: &[Instruction]) -> Vec<Vec<Instruction>> {
     readers
 }
 
+/// A form of each fixed-latency operation on vector registers. One pipe's need not all be alike.
+fn operations() -> Vec<Instruction> {
+    let mut seen = HashSet::new();
+    let probes = GROUPS.iter().flat_map(Group::probes);
+    let alone = probes.filter_map(|probe| <[Instruction; 1]>::try_from(probe.body).ok());
+    alone
+        .map(|[instruction]| instruction)
+        .filter(|instruction| {
+            let accesses = instruction.accesses();
+            let is_vector = accesses
+                .iter()
+                .all(|access| matches!(access.file, RegFile::R | RegFile::P));
+            let text = instruction.to_string();
+            let mut words = text.split([' ', '.']);
+            let name = words.next().map(String::from);
+            let width = words
+                .find(|word| ["WIDE", "HI", "F32", "MMA"].contains(word))
+                .map(String::from);
+            is_vector
+                && !latency::is_variable(&instruction.op)
+                && accesses.iter().any(Access::is_write)
+                && seen.insert((name, width))
+        })
+        .collect()
+}
+
 /// Every producer before every way of reading its result, and of overwriting it.
-pub fn pairs() -> Vec<Vec<Instruction>> {
-    let samples = samples();
-    let consumers = Vec::from_iter(
-        samples
-            .iter()
-            .map(|&sample| vec![sample])
-            .chain(memory_samples()),
-    );
+fn cross(producers: &[Instruction], consumers: &[Vec<Instruction>]) -> Vec<Vec<Instruction>> {
     let mut pairs = Vec::new();
-    for first in samples.into_iter().filter(|first| first.guard.is_true()) {
+    for &first in producers.iter().filter(|first| first.guard.is_true()) {
         let write = first
             .accesses()
             .into_iter()
             .find(Access::is_write)
             .expect("every sample has a result");
-        for rest in &consumers {
+        for rest in consumers {
             let seconds = readers(write, rest).into_iter().chain([rest.clone()]);
             pairs.extend(seconds.filter_map(|rest| closely(first, &rest)));
         }
     }
     pairs
+}
+
+/// The samples with each other, and each operation with a sample of each pipe.
+pub fn pairs() -> Vec<Vec<Instruction>> {
+    let each_alone = |all: &[Instruction]| Vec::from_iter(all.iter().map(|&one| vec![one]));
+    let (samples, operations) = (samples(), operations());
+    let mut pipes = HashSet::from([latency::Pipe::Uniform]);
+    let mut of_each_pipe = samples.clone();
+    of_each_pipe.retain(|sample| pipes.insert(latency::pipe(&sample.op)));
+    [
+        cross(&samples, &[each_alone(&samples), memory_samples()].concat()),
+        cross(
+            &operations,
+            &[each_alone(&of_each_pipe), memory_samples()[..1].to_vec()].concat(),
+        ),
+        cross(&of_each_pipe, &each_alone(&operations)),
+    ]
+    .concat()
 }
 
 pub fn check(bench: &mut Bench) -> Outcome {

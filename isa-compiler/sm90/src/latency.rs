@@ -216,6 +216,11 @@ fn passes_address_unit(op: &Op) -> bool {
     )
 }
 
+/// HADD2.F32 takes no bypass, in or out.
+fn widens_a_half(op: &Op) -> bool {
+    matches!(op, Op::Hadd2(add) if add.widen)
+}
+
 /// Uniform results that bypass the uniform ALU.
 fn is_quick_uniform(op: &Op) -> bool {
     pipe(op) == Pipe::Uniform && matches!(op, Op::Ldc(_) | Op::Mov(_) | Op::Vote(_))
@@ -236,6 +241,8 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
             (Double, Memory | Transcendental | Control) => 6,
             (Double, _) => 10,
             (_, Double) => 6,
+            (Half, Half) if widens_a_half(consumer) => 5,
+            _ if widens_a_half(producer) => 5,
             (_, Memory | Transcendental | Control) => 4,
             _ if from == to => 4,
             _ => 5,
