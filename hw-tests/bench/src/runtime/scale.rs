@@ -7,7 +7,7 @@ use opencl_client::process::{open_files, resident_bytes};
 use opencl_client::sys::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
 use opencl_client::{Event, Queue, Range};
 
-use super::{RowPlan, sample, time};
+use super::{RowPlan, time};
 use crate::gpu::{Counters, Gpu};
 use crate::measurement::{Size, publish};
 
@@ -114,7 +114,13 @@ impl<'a> Held<'a> {
 
 pub fn held_launches(gpu: &Gpu) -> Result<Vec<f64>> {
     let held = Held::new(gpu, gpu.size.pick(100, 1000))?;
-    let times = sample(3, || held.run())?;
+    // Some drivers take seconds over this. Warming up means nothing to those, so they run it once.
+    const SLOW_MICROSECONDS: f64 = 1000.0;
+    let first = held.run()?;
+    if first > SLOW_MICROSECONDS {
+        return held.counters.check(1).map(|()| vec![first]);
+    }
+    let times = (0..3).map(|_| held.run()).collect::<Result<Vec<_>>>()?;
     held.counters.check(times.len() + 1)?;
     Ok(times)
 }
