@@ -28,6 +28,9 @@ const JOB_SLOTS: usize = USERD + 4096;
 const JOB_SLOT_BYTES: usize = 1024;
 const FENCE_METHOD_BYTES: usize = 64;
 
+/// Timelines, each with the number of a job on it.
+type Waits = SmallVec<[(Arc<Timeline>, u64); 4]>;
+
 /// Launches from the channels of one group run side by side; groups take turns. A fault stops a
 /// whole group.
 pub struct Group {
@@ -170,8 +173,8 @@ impl RingChannel {
     }
 
     /// The latest unfinished job that `job` waits for on each other channel.
-    fn foreign_waits(&self, job: Job<'_>) -> Result<SmallVec<[(Arc<Timeline>, u64); 4]>> {
-        let mut waits: SmallVec<[(Arc<Timeline>, u64); 4]> = SmallVec::new();
+    fn foreign_waits(&self, job: Job<'_>) -> Result<Waits> {
+        let mut waits = Waits::new();
         for &syncobj in job.waits {
             let fence = self.shared.syncobjs.fence(syncobj)?.ok_or(Error::NoFence)?;
             let pending = !fence.is_finished();

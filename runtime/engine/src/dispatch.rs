@@ -10,6 +10,10 @@ use crate::trace::TracedTask;
 use crate::turn::{Label, Node, State, Turn};
 use crate::{Engine, Event, Failure, Gpu, Keep, Result, Status, Times, Work};
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is only ever inside a boxed task"
+)]
 pub(crate) enum Duty {
     Work(Work),
     Internal(Transfer),
