@@ -26,6 +26,7 @@ pub fn rung() -> Rung {
         spirv_runs_with_its_specialisation_constant,
         malformed_spirv_is_refused,
         objects_and_libraries_link,
+        inline_functions_link_as_in_c99,
         a_failed_link_names_the_missing_function,
         headers_are_found_by_their_names,
         a_program_is_rebuilt_only_without_kernels,
@@ -181,6 +182,25 @@ fn objects_and_libraries_link() -> Outcome {
     let refusal = |input, options| code(setup.context.link(&[input], options).1);
     assert_eq!(refusal(&program, ""), CL_INVALID_OPERATION);
     assert_eq!(refusal(&twice, "-DX"), CL_INVALID_LINKER_OPTIONS);
+    Ok(())
+}
+
+fn inline_functions_link_as_in_c99() -> Outcome {
+    let setup = Setup::new()?;
+    let object = |rest: &str| -> Result<Program> {
+        let header = "inline int ten(int n) { static constant int t[] = {0, 10}; return t[n]; }";
+        let program = setup.context.source(&[header, rest].map(str::as_bytes))?;
+        program.compile("-cl-std=CL3.0 -Werror", &[])?;
+        Ok(program)
+    };
+    let first = object("extern inline int eleven(void) { return ten(1) + 1; }")?;
+    let second = object(
+        "int eleven(void); inline int twice(int n) { return 2 * n; }
+         kernel void answer(global int *out) { *out = twice(ten(1) + eleven()); }",
+    )?;
+    let external = compiled(&setup, TWICE)?;
+    let program = linked(&setup, &[&first, &second, &external], "")?;
+    assert_eq!(setup.answer(&program)?, 42);
     Ok(())
 }
 

@@ -73,6 +73,7 @@ impl Index {
                     index.function_ends.insert(function, position);
                     open_function = None;
                 }
+                (Op::Label, Some(function)) => index.note_body(function),
                 (_, Some(_)) => {}
                 (Op::MemoryModel, None) => {
                     check_memory_model(instruction)?;
@@ -111,6 +112,15 @@ impl Index {
         match self.definitions.insert(id, position) {
             None => Ok(()),
             Some(_) => Err(malformed!("%{id} is defined twice")),
+        }
+    }
+
+    /// The translator gives C's inline definitions as imports that have a body.
+    fn note_body(&mut self, function: Id) {
+        if let Some(linkage) = self.linkages.get_mut(&function)
+            && linkage.kind == LinkageKind::Import
+        {
+            linkage.kind = LinkageKind::Repeatable;
         }
     }
 

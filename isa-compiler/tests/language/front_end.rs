@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use isa_compiler::{Module, Options, PRELUDE};
 
 const CLANG_ARGUMENTS: &str = "-cc1 -triple spir64 -no-opaque-pointers -O1 -disable-llvm-passes \
-    -funroll-loops -fgnu89-inline -cl-kernel-arg-info -cl-std=CL3.0 -finclude-default-header \
+    -funroll-loops -cl-kernel-arg-info -cl-std=CL3.0 -finclude-default-header \
     -fdeclare-opencl-builtins -internal-isystem /usr/lib/llvm-15/lib/clang/15.0.6/include \
     -emit-llvm-bc -x cl - -o -";
 const TRANSLATOR_ARGUMENTS: &str = "--spirv-mem2reg \

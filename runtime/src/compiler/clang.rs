@@ -140,8 +140,8 @@ fn clang_command(toolchain: &Toolchain, options: &Options) -> Command {
     clang.args(["-O1", "-disable-llvm-passes"]);
     // Or else every loop is marked as not to be unrolled.
     clang.arg("-funroll-loops");
-    // Else an `inline` function has no body to call.
-    clang.arg("-fgnu89-inline");
+    // clang does not see that a table in `constant` memory is constant.
+    clang.arg("-Wno-static-local-in-inline");
     clang.args(["-cl-kernel-arg-info", "-ferror-limit", "50"]);
     clang.args(["-finclude-default-header", "-fdeclare-opencl-builtins"]);
     clang.arg("-internal-isystem").arg(&toolchain.headers);
