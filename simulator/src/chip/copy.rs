@@ -234,6 +234,9 @@ impl Transfer {
             let bytes = STEP_BYTES.min(self.line_bytes - offset);
             let to = self.to.address(line) + offset;
             match &self.source {
+                Source::Pattern(pattern) if bytes == STEP_BYTES && is_zero(pattern) => {
+                    memory.clear(to, bytes as usize)?
+                }
                 Source::Pattern(pattern) => {
                     memory.write(to, &pattern.repeat(bytes as usize / pattern.len()))?
                 }
@@ -256,4 +259,8 @@ impl Transfer {
         }
         Ok(self.cursor.0 == self.line_count)
     }
+}
+
+fn is_zero(pattern: &[u8]) -> bool {
+    pattern.iter().all(|&byte| byte == 0)
 }

@@ -10,7 +10,7 @@ use kmd_ioctl::GpuAddress;
 use kmd_ioctl::hopper::{Release, Report};
 use simulator_sm::{GlobalMemory, Span};
 
-use super::{Fault, Storage};
+use super::{Fault, Storage, storage};
 
 #[derive(Clone)]
 struct Binding {
@@ -131,6 +131,15 @@ impl AddressSpace {
         self.each_piece(address, from.len(), |host, at, length| {
             // SAFETY: the piece is mapped, and `from` is no part of a storage.
             unsafe { host.copy_from_nonoverlapping(from[at..][..length].as_ptr(), length) }
+        })
+    }
+
+    /// Writes zeros without taking host memory: programs measure free video memory by allocating
+    /// all of it, and the driver clears what they get.
+    pub fn clear(&self, address: GpuAddress, bytes: usize) -> Result<(), Fault> {
+        self.each_piece(address, bytes, |host, _, length| {
+            // SAFETY: the piece lies in a storage.
+            unsafe { storage::clear(host, length) }
         })
     }
 

@@ -5,10 +5,11 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
+use kmd_ioctl::SMALL_PAGE;
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::mman::{MapFlags, ProtFlags, mmap};
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous};
 
 const GARBAGE_BYTES: usize = 2 << 20;
 
@@ -62,5 +63,54 @@ impl Storage {
 
     pub fn size(&self) -> u64 {
         self.0.len() as u64
+    }
+}
+
+/// Zeroes a range, and gives its whole pages back to the host.
+///
+/// # Safety
+/// The range lies in a live [`Storage`].
+pub unsafe fn clear(start: *mut u8, bytes: usize) {
+    const PAGE: usize = SMALL_PAGE as usize;
+    let head = start.align_offset(PAGE).min(bytes);
+    let whole = (bytes - head) / PAGE * PAGE;
+    let at = NonZeroUsize::new(start.addr() + head);
+    let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+    let flags = MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED | MapFlags::MAP_NORESERVE;
+    // SAFETY: all of it is in the range, whose pages are private and are never borrowed.
+    unsafe {
+        let is_replaced = NonZeroUsize::new(whole)
+            .is_some_and(|length| mmap_anonymous(at, length, access, flags).is_ok());
+        let done = head + if is_replaced { whole } else { 0 };
+        start.write_bytes(0, head);
+        start.add(done).write_bytes(0, bytes - done);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+
+    #[test]
+    fn clearing_is_exact_and_takes_no_host_memory() {
+        const BYTES: usize = 1 << 20;
+        let storage = Storage::dirty(BYTES, &Garbage::new(1).unwrap()).unwrap();
+        let start = storage.start().as_ptr();
+        // SAFETY: the storage is this long, and nothing writes it meanwhile.
+        let contents = || unsafe { std::slice::from_raw_parts(start, BYTES) }.to_vec();
+        let mut expected = contents();
+        expected[5..BYTES - 7].fill(0);
+        // SAFETY: the range lies in the storage.
+        unsafe { clear(start.add(5), BYTES - 12) };
+
+        let middle_page = (start.addr() + BYTES / 2) as u64 / SMALL_PAGE;
+        let mut entry = [0; 8];
+        let page_map = File::open("/proc/self/pagemap").unwrap();
+        page_map.read_exact_at(&mut entry, 8 * middle_page).unwrap();
+        let is_present = u64::from_ne_bytes(entry) >> 63 == 1;
+        assert!(!is_present);
+        assert!(contents() == expected);
     }
 }
