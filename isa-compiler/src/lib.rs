@@ -1,6 +1,7 @@
 //! SPIR-V to sm_90 machine code: a pure function, with no device and no OpenCL objects.
 
 mod builtins;
+mod environment;
 mod error;
 mod module;
 mod options;
@@ -8,6 +9,9 @@ mod pipeline;
 mod printf;
 mod reader;
 
+pub use environment::{
+    EMPTY_ARRAY_LENGTH, SPIRV_CAPABILITIES, SPIRV_EXTENSIONS, SPIRV_INSTRUCTION_SETS,
+};
 pub use error::Error;
 pub use module::Module;
 pub use options::{DebugOptions, Dump, MathOptions, Options};

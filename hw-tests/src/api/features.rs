@@ -52,7 +52,7 @@ const USES: &[Use] = &[
 /// Those that the other rungs of this module use.
 const USED_ELSEWHERE: &str = "3d_image_writes create_command_queue device_uuid extended_versioning \
     icd il_program image2d_from_buffer images pci_bus_info read_write_images \
-    suggested_local_work_size";
+    spirv_queries suggested_local_work_size";
 
 pub fn rung() -> Rung {
     let mut cases = cases![

@@ -1,12 +1,13 @@
 //! Programs from binaries and SPIR-V, and by compiling and linking.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
+use std::ptr::{null, null_mut};
 
 use anyhow::{Context as _, Result};
 use opencl_client::sys::*;
-use opencl_client::{Context, Program};
+use opencl_client::{Context, Program, Range};
 
-use super::code;
+use super::{code, status};
 use crate::clients::{Setup, devices};
 use crate::ladder::{Outcome, Rung};
 use crate::{case, cases};
@@ -25,6 +26,9 @@ pub fn rung() -> Rung {
         a_truncated_or_foreign_binary_is_refused,
         spirv_runs_with_its_specialisation_constant,
         malformed_spirv_is_refused,
+        the_device_says_what_spirv_may_use,
+        spirv_may_require_a_number_of_sub_groups,
+        arrays_may_lack_a_length,
         objects_and_libraries_link,
         inline_functions_link_as_in_c99,
         a_failed_link_names_the_missing_function,
@@ -99,6 +103,10 @@ fn a_truncated_or_foreign_binary_is_refused() -> Outcome {
 
 /// `answer` stores specialisation constant 5, which is 42 by default.
 pub fn spirv() -> Vec<u8> {
+    spirv_with_modes(&[])
+}
+
+fn spirv_with_modes(modes: &[(u32, &[u32])]) -> Vec<u8> {
     let name = [*b"answ", *b"er\0\0"].map(u32::from_le_bytes);
     let instructions: [(u32, &[u32]); 16] = [
         (17, &[4]),                      // OpCapability Addresses
@@ -119,7 +127,8 @@ pub fn spirv() -> Vec<u8> {
         (56, &[]),                       // OpFunctionEnd
     ];
     let mut words = vec![0x0723_0203, 0x0001_0100, 0, 9, 0];
-    for (opcode, operands) in instructions {
+    let (head, rest) = instructions.split_at(4);
+    for (opcode, operands) in [head, modes, rest].concat() {
         words.push((operands.len() as u32 + 1) << 16 | opcode);
         words.extend(operands);
     }
@@ -162,6 +171,82 @@ fn malformed_spirv_is_refused() -> Outcome {
     for bytes in [&spirv[..10], &spirv[..24], &spirv[4..], ANSWER.as_bytes()] {
         assert_eq!(code(setup.context.il(bytes)), CL_INVALID_VALUE);
     }
+    Ok(())
+}
+
+fn device_list<T: Copy>(setup: &Setup, name: u32, blank: T) -> Vec<T> {
+    let (device, mut items, mut size) = (setup.device.raw(), [blank; 256], 0);
+    let (room, place) = (size_of_val(&items), items.as_mut_ptr().cast());
+    let code = status!(clGetDeviceInfo(device, name, room, place, &mut size));
+    assert_eq!(code, CL_SUCCESS);
+    items[..size / size_of::<T>()].to_vec()
+}
+
+fn the_device_says_what_spirv_may_use() -> Outcome {
+    const CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS_KHR: u32 = 0x12b9;
+    const CL_DEVICE_SPIRV_EXTENSIONS_KHR: u32 = 0x12ba;
+    const CL_DEVICE_SPIRV_CAPABILITIES_KHR: u32 = 0x12bb;
+    let setup = Setup::new()?;
+    let names = |query| {
+        let pointers = device_list(&setup, query, null::<c_char>()).into_iter();
+        // SAFETY: these queries answer with strings that last as long as the driver.
+        Vec::from_iter(pointers.map(|name| unsafe { CStr::from_ptr(name) }))
+    };
+    let sets = names(CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS_KHR);
+    assert_eq!(sets, [c"OpenCL.std"]);
+    assert!(names(CL_DEVICE_SPIRV_EXTENSIONS_KHR).contains(&c"SPV_KHR_bit_instructions"));
+    let capabilities = device_list(&setup, CL_DEVICE_SPIRV_CAPABILITIES_KHR, 0u32);
+    let (shader, kernel, float16, pipes) = (1, 6, 9, 17);
+    let listed = [shader, kernel, float16, pipes].map(|each| capabilities.contains(&each));
+    assert_eq!(listed, [false, true, true, false]);
+    Ok(())
+}
+
+fn spirv_may_require_a_number_of_sub_groups() -> Outcome {
+    const CL_KERNEL_COMPILE_NUM_SUB_GROUPS: u32 = 0x11ba;
+    let setup = Setup::new()?;
+    // OpExecutionMode %1 SubgroupsPerWorkgroup 3
+    let spirv = spirv_with_modes(&[(16, &[1, 36, 3])]);
+    let out = setup.buffer(&[-1])?;
+    let program = setup.build(setup.context.il(&spirv)?, "")?;
+    let kernel = program.kernel("answer", &[&out])?;
+    let mut count = 0usize;
+    status!(clGetKernelSubGroupInfo(
+        kernel.raw(),
+        null_mut(),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS,
+        0,
+        null(),
+        size_of::<usize>(),
+        (&raw mut count).cast(),
+        null_mut()
+    ));
+    assert_eq!(count, 3);
+    let launch = |range| code(setup.queue.launch(&kernel, range, &[]));
+    let range = || Range::new(&[960]);
+    assert_eq!(launch(range().in_groups(&[64])), CL_INVALID_WORK_GROUP_SIZE);
+    assert_eq!(launch(range().in_groups(&[80])), CL_SUCCESS);
+    assert_eq!(launch(range()), CL_SUCCESS);
+    assert_eq!(setup.read::<i32>(&out)?, [42]);
+    Ok(())
+}
+
+fn arrays_may_lack_a_length() -> Outcome {
+    let setup = Setup::new()?;
+    let user = r#"
+        extern constant int table[];
+        struct list { char count; int items[]; };
+        struct gap { int before, none[0], after; };
+        constant struct gap gaps[] = {{1, {}, 2}, {3, {}, 4}};
+        kernel void answer(global int *out) {
+            int words[3] = {1, 0, 8}, one = -*out;
+            struct list *list = (struct list *)words;
+            *out = table[one] + table[2] + list->items[list->count] + gaps[one].after
+                + ("[0 x "[one] - '0');
+        }"#;
+    let table = compiled(&setup, "constant int table[] = {5, 10, 20};")?;
+    let program = linked(&setup, &[&compiled(&setup, user)?, &table], "")?;
+    assert_eq!(setup.answer(&program)?, 42);
     Ok(())
 }
 

@@ -23,6 +23,8 @@ pub struct Kernel {
     /// The bytes of constant bank 0 that the header and the arguments take.
     pub bank_bytes: u32,
     pub required_group_size: Option<[u32; 3]>,
+    /// How many sub-groups a group must have.
+    pub required_sub_groups: Option<u32>,
     /// The kernel's attributes, spelt as in OpenCL C.
     pub attributes: String,
     pub prints: bool,

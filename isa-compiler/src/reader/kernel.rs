@@ -95,6 +95,9 @@ impl Reader<'_> {
                 ExecutionMode::VecTypeHint => {
                     attributes.push(format!("vec_type_hint({})", hinted_type(operand(0)?)?));
                 }
+                ExecutionMode::SubgroupsPerWorkgroup | ExecutionMode::SubgroupsPerWorkgroupId => {
+                    kernel.required_sub_groups = Some(operand(0)?);
+                }
                 ExecutionMode::SubgroupSize if operand(0)? != SUB_GROUP_SIZE => {
                     return Err(unsupported!("a sub-group size of {}", operand(0)?));
                 }

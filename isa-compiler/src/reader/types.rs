@@ -9,6 +9,7 @@ use spirv::{Decoration, Op, StorageClass};
 
 use super::images::image_kind;
 use super::{MAX_NESTING, Reader, Symbol, Unit, too_deep};
+use crate::EMPTY_ARRAY_LENGTH;
 use crate::error::{Result, malformed, rejected, unsupported};
 use crate::module::{Id, Index, Instruction};
 
@@ -265,7 +266,10 @@ impl Reader<'_> {
             }
             Op::TypeArray => {
                 let element = self.type_of(operand(1)?)?;
-                let count = self.integer_constant(operand(2)?)?;
+                let count = match self.integer_constant(operand(2)?)? {
+                    EMPTY_ARRAY_LENGTH => 0,
+                    count => count,
+                };
                 let (size, align) = (element.size.saturating_mul(count), element.align);
                 let part_count = element.part_count.saturating_mul(count);
                 Type::new(Kind::Array { element, count }, size, align, part_count)

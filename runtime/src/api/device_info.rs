@@ -1,6 +1,7 @@
 //! What a device says of itself. Each group of queries answers `None` to those of the others.
 
 use isa_abi::{BUFFER_ALIGNMENT, MAX_ARGUMENT_BYTES, MAX_GROUP_SIZE, MAX_LOCAL_BYTES};
+use isa_compiler::{SPIRV_CAPABILITIES, SPIRV_EXTENSIONS, SPIRV_INSTRUCTION_SETS};
 use opencl_sys::*;
 
 use super::arguments::Handle;
@@ -216,6 +217,12 @@ fn language(name: cl_device_info, query: &Query) -> Option<Result<()>> {
         }
         CL_DEVICE_ILS_WITH_VERSION => {
             query.names_with_versions(spirv.map(|version| ("SPIR-V", *version)))
+        }
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS => query.text_pointers(SPIRV_INSTRUCTION_SETS),
+        CL_DEVICE_SPIRV_EXTENSIONS => query.text_pointers(SPIRV_EXTENSIONS),
+        CL_DEVICE_SPIRV_CAPABILITIES => {
+            let numbers = SPIRV_CAPABILITIES.iter().map(|&each| each as cl_uint);
+            query.list(&Vec::from_iter(numbers))
         }
         CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => {
             query.flag(has("__opencl_c_generic_address_space"))

@@ -225,7 +225,9 @@ pub fn get_sub_group_info(
             query.sizes(&local.unwrap_or_default()[..dimensions])
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => query.size(sub_groups(max_items.into())),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => query.size(0),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
+            query.size(info.required_sub_groups.unwrap_or(0).into())
+        }
         _ => Err(CL_INVALID_VALUE),
     }
 }

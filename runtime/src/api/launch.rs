@@ -6,7 +6,7 @@ use opencl_sys::*;
 use super::arguments::{FromC, Handle};
 use super::command::{Command, Events};
 use crate::compiler::Rules;
-use crate::core::group_size::{self, Limits, MAX_EXTENT};
+use crate::core::group_size::{self, Limits, MAX_EXTENT, WARP};
 use crate::core::{Entry, Kernel, Queue};
 use crate::{Result, ensure};
 
@@ -57,7 +57,9 @@ impl Sizes {
             uniform: entry.executable.rules.contains(Rules::UNIFORM_GROUPS),
         };
         let required = (entry.info().required_group_size).map(|size| size.map(u64::from));
-        let local = match self.local.or(required) {
+        let sub_groups = entry.info().required_sub_groups;
+        let row = sub_groups.map(|count| [u64::from(count) * u64::from(WARP), 1, 1]);
+        let local = match self.local.or(required).or(row) {
             None => group_size::choose(global, limits),
             Some(local) => {
                 let is_allowed = required.is_none_or(|required| required == local);
@@ -65,6 +67,9 @@ impl Sizes {
                 checked_group(global, local, limits)?
             }
         };
+        let warps = local.iter().product::<u32>().div_ceil(WARP);
+        let has_its_sub_groups = sub_groups.is_none_or(|count| count == warps);
+        ensure(has_its_sub_groups, CL_INVALID_WORK_GROUP_SIZE)?;
         Ok(Some(NdRange {
             dims: self.dims,
             offset: self.offset,

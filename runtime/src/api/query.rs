@@ -1,6 +1,6 @@
 //! Answers to the `clGet*Info` calls.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 
 use opencl_sys::*;
 
@@ -83,6 +83,11 @@ impl Query {
 
     pub fn text(&self, text: impl AsRef<[u8]>) -> Result<()> {
         self.list(&[text.as_ref(), b"\0"].concat())
+    }
+
+    /// The program keeps the pointers.
+    pub fn text_pointers(&self, texts: &[&'static CStr]) -> Result<()> {
+        self.list(&Vec::from_iter(texts.iter().map(|text| text.as_ptr())))
     }
 
     pub fn object<T: Kind>(&self, object: &Ref<T>) -> Result<()> {

@@ -10,16 +10,10 @@ use std::process::{Child, Command, ExitStatus};
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
-use super::{Failed, Log, Options, Toolchain, Unit, features};
+use super::{Failed, Log, Options, Toolchain, Unit, empty_arrays, features};
 
-/// What the translator may use; the compiler reads them all.
-const SPIRV_EXTENSIONS: [&str; 5] = [
-    "SPV_KHR_bit_instructions",
-    "SPV_KHR_integer_dot_product",
-    "SPV_KHR_linkonce_odr",
-    "SPV_KHR_no_integer_wrap_decoration",
-    "SPV_KHR_subgroup_rotate",
-];
+const BITCODE: &str = "-emit-llvm-bc";
+const ASSEMBLY: &str = "-emit-llvm";
 
 /// A source that `#include` finds by `name`.
 pub struct Header<'a> {
@@ -63,6 +57,12 @@ struct Ended {
     messages: String,
 }
 
+impl Ended {
+    fn failure(&self) -> Option<ExitStatus> {
+        self.status.filter(|status| !status.success())
+    }
+}
+
 struct Outcome {
     clang: Ended,
     translator: Ended,
@@ -71,16 +71,16 @@ struct Outcome {
 
 impl Outcome {
     fn judge(self, log: &mut Log) -> Result<Vec<u8>, Failed> {
-        let failure = |tool: &Ended| tool.status.filter(|status| !status.success());
+        let failures = (self.clang.failure(), self.translator.failure());
         log.add(&self.clang.messages);
-        if !self.spirv.is_empty() && failure(&self.clang).or(failure(&self.translator)).is_none() {
+        if !self.spirv.is_empty() && failures == (None, None) {
             return Ok(self.spirv);
         }
         if self.clang.messages.contains("error: ") {
             return Err(Failed);
         }
         log.add(&self.translator.messages);
-        Err(match (failure(&self.clang), failure(&self.translator)) {
+        Err(match failures {
             (Some(status), _) => log.error(format!("clang failed ({status})")),
             (_, Some(status)) => log.error(format!("llvm-spirv failed ({status})")),
             _ => log.error("clang and llvm-spirv gave no output"),
@@ -94,20 +94,44 @@ fn run(
     headers: &[Header],
     options: &Options,
 ) -> io::Result<Outcome> {
-    let mut clang = clang_command(toolchain, options);
-    let header_folder = (!headers.is_empty()).then(tempfile::tempdir).transpose()?;
-    if let Some(folder) = &header_folder {
-        clang.arg("-I").arg(write_headers(folder.path(), headers)?);
+    let temporary = (!headers.is_empty()).then(tempfile::tempdir).transpose()?;
+    let header_folder = (temporary.as_ref())
+        .map(|root| write_headers(root.path(), headers))
+        .transpose()?;
+    let compiler = |emit| {
+        let mut clang = clang_command(toolchain, emit);
+        add_language(&mut clang, toolchain, options);
+        if let Some(folder) = &header_folder {
+            clang.arg("-I").arg(folder);
+        }
+        clang.args(&options.for_clang);
+        clang.stdin(file_of(&[isa_compiler::PRELUDE.as_bytes(), source])?);
+        io::Result::Ok(clang)
+    };
+    let outcome = pipe_to_translator(toolchain, compiler(BITCODE)?)?;
+    if !outcome.translator.messages.contains(empty_arrays::REFUSAL) {
+        return Ok(outcome);
     }
-    let mut input = memory_file()?;
-    input.write_all(isa_compiler::PRELUDE.as_bytes())?;
-    input.write_all(source)?;
-    input.rewind()?;
+
+    // Only the rare source that needs it pays for the way through text.
+    let (mut to_text, text) = (compiler(ASSEMBLY)?, memory_file()?);
+    to_text.stdout(text.try_clone()?);
+    let clang = Running::start(to_text)?.end()?;
+    let text = empty_arrays::disguise(&String::from_utf8_lossy(&contents(text)?));
+    if clang.failure().is_some() || text.is_empty() {
+        return Ok(Outcome { clang, ..outcome });
+    }
+    let mut assembler = clang_command(toolchain, BITCODE);
+    (assembler.args(["-x", "ir"])).stdin(file_of(&[text.as_bytes()])?);
+    let mut outcome = pipe_to_translator(toolchain, assembler)?;
+    outcome.clang.messages.insert_str(0, &clang.messages);
+    Ok(outcome)
+}
+
+fn pipe_to_translator(toolchain: &Toolchain, mut clang: Command) -> io::Result<Outcome> {
     let (bitcode_in, bitcode_out) = io::pipe()?;
     let output = memory_file()?;
-
-    clang.args(&options.for_clang).args(["-", "-o", "-"]);
-    clang.stdin(input).stdout(bitcode_out);
+    clang.stdout(bitcode_out);
     let mut translator = translator_command(toolchain);
     translator.stdin(bitcode_in).stdout(output.try_clone()?);
 
@@ -130,14 +154,19 @@ fn command(toolchain: &Toolchain, program: &Path) -> Command {
     command
 }
 
-fn clang_command(toolchain: &Toolchain, options: &Options) -> Command {
+fn clang_command(toolchain: &Toolchain, emit: &str) -> Command {
     let mut clang = command(toolchain, &toolchain.clang);
-    clang.args(["-cc1", "-triple", "spir64", "-emit-llvm-bc", "-x", "cl"]);
+    clang.args(["-cc1", "-triple", "spir64", emit, "-", "-o", "-"]);
     if toolchain.version == 15 {
         clang.arg("-no-opaque-pointers");
     }
     // Unoptimised like -O0, but with lifetime markers, and functions that may be inlined.
     clang.args(["-O1", "-disable-llvm-passes"]);
+    clang
+}
+
+fn add_language(clang: &mut Command, toolchain: &Toolchain, options: &Options) {
+    clang.args(["-x", "cl"]);
     // Or else every loop is marked as not to be unrolled.
     clang.arg("-funroll-loops");
     // clang does not see that a table in `constant` memory is constant.
@@ -161,7 +190,6 @@ fn clang_command(toolchain: &Toolchain, options: &Options) -> Command {
     clang.arg("-Wno-ignored-pragmas");
     clang.arg(format!("-cl-ext=-all,+{}", macros.join(",+")));
     clang.args(macros.iter().map(|name| format!("-D{name}=1")));
-    clang
 }
 
 fn translator_command(toolchain: &Toolchain) -> Command {
@@ -169,7 +197,9 @@ fn translator_command(toolchain: &Toolchain) -> Command {
     // Without mem2reg, a sampler passed on to a function aborts the translator.
     translator.arg("--spirv-mem2reg");
     translator.arg("--preserve-ocl-kernel-arg-type-metadata-through-string");
-    translator.arg(format!("--spirv-ext=+{}", SPIRV_EXTENSIONS.join(",+")));
+    let extensions = (isa_compiler::SPIRV_EXTENSIONS.iter()).map(|name| name.to_string_lossy());
+    let extensions = Vec::from_iter(extensions).join(",+");
+    translator.arg(format!("--spirv-ext=+{extensions}"));
     translator.args(["-", "-o", "-"]);
     translator
 }
@@ -222,6 +252,13 @@ impl Running {
 
 fn memory_file() -> io::Result<File> {
     Ok(memfd_create(c"katydid", MFdFlags::MFD_CLOEXEC)?.into())
+}
+
+fn file_of(pieces: &[&[u8]]) -> io::Result<File> {
+    let mut file = memory_file()?;
+    pieces.iter().try_for_each(|piece| file.write_all(piece))?;
+    file.rewind()?;
+    Ok(file)
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

@@ -15,6 +15,7 @@ pub const API_EXTENSIONS: &[Versioned] = &[
     ("cl_khr_il_program", FIRST),
     ("cl_khr_image2d_from_buffer", FIRST),
     ("cl_khr_pci_bus_info", FIRST),
+    ("cl_khr_spirv_queries", FIRST),
     ("cl_khr_suggested_local_work_size", FIRST),
 ];
 

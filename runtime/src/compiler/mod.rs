@@ -3,6 +3,7 @@
 
 mod binary;
 mod clang;
+mod empty_arrays;
 pub(crate) mod features;
 mod link;
 mod options;
