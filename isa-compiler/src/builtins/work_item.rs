@@ -96,7 +96,7 @@ pub fn lane_mask(b: &mut Builder, word: Value) -> Values {
 }
 
 /// A bit for each work-item of the sub-group.
-pub fn existing_lanes(b: &mut Builder) -> Value {
+fn existing_lanes(b: &mut Builder) -> Value {
     let (all, size) = (b.i32(!0), sub_group_size(b));
     let missing = b.neg(size);
     b.op(Op::Shr(Unsigned), &[all, missing])

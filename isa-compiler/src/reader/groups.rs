@@ -157,11 +157,9 @@ impl Translator<'_, '_> {
         Ok(self.b.resize(number, Scalar::I32, Unsigned))
     }
 
-    /// The lanes of a ballot all fit its first word.
+    /// The lanes of a ballot all fit its first word. All its bits count, even in a short sub-group.
     fn ballot_word(&mut self, id: Id) -> Result<Value> {
-        let word = self.lanes(id, Integer)?[0];
-        let existing = work_item::existing_lanes(&mut self.b);
-        Ok(self.b.and(word, existing))
+        Ok(self.lanes(id, Integer)?[0])
     }
 
     fn read_sub_group_operation(&mut self, operation: Operation) -> Result<Values> {
@@ -220,7 +218,7 @@ impl Translator<'_, '_> {
                 return Ok(work_item::lane_mask(&mut self.b, word));
             }
             Op::GroupNonUniformInverseBallot | Op::GroupNonUniformBallotBitExtract => {
-                let word = self.lanes(operation.word(0)?, Integer)?[0];
+                let word = self.ballot_word(operation.word(0)?)?;
                 let lane = match operation.op {
                     Op::GroupNonUniformInverseBallot => own_lane,
                     _ => self.lane_number(operation.word(1)?)?,

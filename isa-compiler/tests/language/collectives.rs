@@ -161,9 +161,8 @@ fn inactive_work_items_are_left_out() {
             "sub_group_ballot_exclusive_scan(sub_group_ballot(1))",
             |id| active(sub_group(id).start..id).count() as i64,
         ),
-        ("sub_group_ballot_find_msb((uint4)(~0u))", |id| {
-            (sub_group(id).end - 1) % 32
-        }),
+        ("sub_group_ballot_find_msb((uint4)(~0u))", |_| 31),
+        ("sub_group_ballot_bit_count((uint4)(~0u))", |_| 32),
         (
             "sub_group_ballot_find_lsb((uint4)(12)) + sub_group_inverse_ballot((uint4)(2))",
             |id| 2 + i64::from(id % 32 == 1),
