@@ -2,12 +2,16 @@
 // that are not constant, and on a compare-exchange of floats. The labels keep it from knowing
 // these definitions by their names.
 
-// Earlier versions have no `static`.
-#if __OPENCL_C_VERSION__ >= 120
 #define __KD_BUILT_IN __attribute__((overloadable, convergent))
+// Earlier versions have no `static`, but `inline` alone keeps a definition to its own source too.
+#if __OPENCL_C_VERSION__ >= 120
+#define __KD_STATIC static inline
+#else
+#define __KD_STATIC inline
+#endif
 #define __KD_REPLACE(label, ...) \
-    static inline __KD_BUILT_IN __VA_ARGS__ __asm__("katydid." label); \
-    static inline __KD_BUILT_IN __VA_ARGS__
+    __KD_STATIC __KD_BUILT_IN __VA_ARGS__ __asm__("katydid." label); \
+    __KD_STATIC __KD_BUILT_IN __VA_ARGS__
 
 // SPIR-V's scopes, and its orders on local and global memory.
 enum { __KD_SYSTEM, __KD_DEVICE, __KD_WORK_GROUP, __KD_SUB_GROUP };
@@ -23,10 +27,10 @@ __KD_BUILT_IN void __spirv_MemoryBarrier(int, int);
 #define __KD_UNSCOPED(name, call) \
     __KD_REPLACE(#name, void name(cl_mem_fence_flags __flags)) { call(__KD_WORK_GROUP); }
 __KD_UNSCOPED(barrier, __KD_WORK_GROUP_WAIT)
+__KD_UNSCOPED(sub_group_barrier, __KD_SUB_GROUP_WAIT)
 __KD_UNSCOPED(mem_fence, __KD_ACQ_REL_FENCE)
 __KD_UNSCOPED(read_mem_fence, __KD_ACQ_REL_FENCE)
 __KD_UNSCOPED(write_mem_fence, __KD_ACQ_REL_FENCE)
-#endif
 
 #if __OPENCL_C_VERSION__ >= 200
 #define __KD_AT_SCOPE(call) \
@@ -35,13 +39,13 @@ __KD_UNSCOPED(write_mem_fence, __KD_ACQ_REL_FENCE)
     case __OPENCL_MEMORY_SCOPE_DEVICE: call(__KD_DEVICE); break; \
     default: call(__KD_WORK_GROUP); \
     }
-#define __KD_BARRIERS(name, call) \
-    __KD_UNSCOPED(name, call) \
+#define __KD_SCOPED(name, call) \
     __KD_REPLACE(#name ".scoped", void name(cl_mem_fence_flags __flags, memory_scope __scope)) { \
         __KD_AT_SCOPE(call) \
     }
-__KD_BARRIERS(work_group_barrier, __KD_WORK_GROUP_WAIT)
-__KD_BARRIERS(sub_group_barrier, __KD_SUB_GROUP_WAIT)
+__KD_UNSCOPED(work_group_barrier, __KD_WORK_GROUP_WAIT)
+__KD_SCOPED(work_group_barrier, __KD_WORK_GROUP_WAIT)
+__KD_SCOPED(sub_group_barrier, __KD_SUB_GROUP_WAIT)
 
 __KD_REPLACE("fence", void atomic_work_item_fence(
     cl_mem_fence_flags __flags, memory_order __order, memory_scope __scope)) {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use isa_compiler::{Module, Options, PRELUDE};
 
 const CLANG_ARGUMENTS: &str = "-cc1 -triple spir64 -no-opaque-pointers -O1 -disable-llvm-passes \
-    -funroll-loops -cl-kernel-arg-info -cl-std=CL3.0 -finclude-default-header \
+    -funroll-loops -cl-kernel-arg-info -finclude-default-header \
     -fdeclare-opencl-builtins -internal-isystem /usr/lib/llvm-15/lib/clang/15.0.6/include \
     -emit-llvm-bc -x cl - -o -";
 const TRANSLATOR_ARGUMENTS: &str = "--spirv-mem2reg \
@@ -35,8 +35,13 @@ fn filter(program: &str, arguments: &str, input: &[u8]) -> Vec<u8> {
 }
 
 pub fn spirv_of(source: &str) -> Vec<u8> {
+    spirv_in_version("3.0", source)
+}
+
+pub fn spirv_in_version(version: &str, source: &str) -> Vec<u8> {
+    let arguments = format!("{CLANG_ARGUMENTS} -cl-std=CL{version}");
     let source = format!("{PRELUDE}#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n{source}");
-    let bitcode = filter("clang-15", CLANG_ARGUMENTS, source.as_bytes());
+    let bitcode = filter("clang-15", &arguments, source.as_bytes());
     filter("llvm-spirv-15", TRANSLATOR_ARGUMENTS, &bitcode)
 }
 

@@ -1,5 +1,8 @@
 //! Whole kernels: memory, layout, control flow and the work-item functions.
 
+use isa_compiler::Module;
+
+use crate::front_end::{options, spirv_in_version};
 use crate::machine::{Argument, Built, Range, buffer, value, zeros};
 
 fn one_item() -> Range {
@@ -287,4 +290,24 @@ fn fences_take_run_time_flags_and_floats_compare_and_exchange() {
         &[value(3), value(4), value(2)],
         &[10.0, 20.0],
     );
+}
+
+#[test]
+fn barriers_take_run_time_flags_in_early_versions() {
+    let source = "kernel void k(global int *o, uint flags) {
+                      local int last;
+                      if (get_local_id(0) == 39) last = 7;
+                      write_mem_fence(flags);
+                      barrier(flags);
+                      read_mem_fence(flags);
+                      if (get_local_id(0) == 1) o[0] = last;
+                      mem_fence(flags);
+                      sub_group_barrier(flags);
+                      if (get_local_id(0) == 0) o[1] = o[0] + 1;
+                  }";
+    for version in ["1.0", "1.1", "1.2"] {
+        let module = Module::parse(&spirv_in_version(version, source)).unwrap();
+        let built = Built::link(&[&module], &options());
+        built.expect("k", Range::linear(1, 40), &[value(3)], &[7, 8]);
+    }
 }
