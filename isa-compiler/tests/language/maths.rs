@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use crate::elementwise::{Case, DOUBLE, FLOAT, FLOATS, HALF, INT, Number, check, check_with};
 use crate::front_end::options;
-use crate::machine::{Built, Range, value};
+use crate::machine::{Built, Range, value, zeros};
 
 type Reference = fn(f64, f64) -> f64;
 
@@ -299,6 +299,22 @@ fn exact_functions_are_exact() {
         ]);
     }
     check(&cases);
+}
+
+/// Programs compare it with the host's, and allow less than OpenCL does.
+#[test]
+fn steep_arctangents_are_not_biased() {
+    const COUNT: u32 = 256;
+    let built = Built::new(
+        "kernel void k(global float *o) { int i = get_global_id(0); o[i] = atan(2 + i / 32.0f); }",
+    );
+    let results = [zeros::<f32>(COUNT as usize)];
+    for outcome in built.run("k", Range::linear(1, COUNT), &results) {
+        let errors = (outcome.read::<f32>(0).into_iter().zip(0..))
+            .map(|(angle, i)| f64::from(angle) - (2.0 + f64::from(i) / 32.0).atan());
+        let mean_ulps = errors.sum::<f64>() / f64::from(COUNT) / f64::from(f32::EPSILON);
+        assert!(mean_ulps.abs() < 0.2, "{mean_ulps} at {:?}", outcome.stage);
+    }
 }
 
 #[test]

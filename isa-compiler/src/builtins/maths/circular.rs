@@ -84,6 +84,17 @@ impl Unit {
         }
     }
 
+    /// What `angle` lacks of a right angle, without the third of an ulp that rounding pi adds.
+    fn complement(self, angle: Number) -> Number {
+        match self {
+            Self::Radians => {
+                let (high, low) = angle.split(PI);
+                -angle + low / 2.0 + high / 2.0
+            }
+            Self::HalfTurns => -angle + 0.5,
+        }
+    }
+
     fn half_turn(self) -> f64 {
         match self {
             Self::Radians => PI.0,
@@ -121,7 +132,7 @@ pub fn atan(x: Number, unit: Unit) -> Number {
     let slope = a.unless(is_steep, a.unless(a.gt(huge), huge).reciprocal());
     let angle = unit.of(slope.odd_polynomial(&ATAN));
     angle
-        .unless(is_steep, -angle + unit.half_turn() / 2.0)
+        .unless(is_steep, unit.complement(angle))
         .with_sign_of(x)
 }
 
