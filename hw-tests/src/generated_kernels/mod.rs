@@ -8,15 +8,18 @@ mod scope;
 mod statements;
 mod types;
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use opencl_client::Range;
+use opencl_client::{Range, process};
 
 use crate::clients::Setup;
 use crate::ladder::{Case, Outcome, Rung};
 use crate::random_programs::setting;
 use generator::{GROUP_SIZE, Generated, generate};
+
+const LIMIT: Duration = Duration::from_secs(86_400);
 
 pub fn rung() -> Rung {
     let cases = [
@@ -28,10 +31,7 @@ pub fn rung() -> Rung {
     Rung::new(
         "generated_kernels",
         "the compiler is right on kernels that nobody wrote",
-        cases.map(|case| {
-            case.with_limit(Duration::from_secs(86_400))
-                .simulator_only("untried code could hang a GPU that others use")
-        }),
+        cases.map(|case| case.with_limit(LIMIT)),
     )
 }
 
@@ -69,6 +69,16 @@ fn in_the_interpreter(kernel: &Generated) -> Outcome {
 }
 
 fn on_the_device() -> Outcome {
+    // Untried code could hang a GPU that others use.
+    if !process::simulated() {
+        let mut rehearsal = Command::new(std::env::current_exe()?);
+        rehearsal
+            .args(["--in-process", "generated_kernels/on_the_device"])
+            .env("KATYDID_DEVICE", "sim");
+        process::run(&mut rehearsal, LIMIT)?
+            .succeeded()
+            .context("on the simulator")?;
+    }
     let setup = Setup::new()?;
     for_each_kernel(24, |generated| {
         let (output, input) = (
