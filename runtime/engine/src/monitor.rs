@@ -91,7 +91,7 @@ fn run(engine: &Arc<Engine>, gpu: &Arc<Gpu>) {
     let mut spin_until = Instant::now();
     let mut failed_waits = 0;
     loop {
-        let mut turn = engine.turn_by(gpu, spin_until);
+        let mut turn = engine.turn_by(spin_until);
         turn.monitors[gpu.index].activity = Activity::Awake;
         let progressed = turn.poll();
         let now = Instant::now();

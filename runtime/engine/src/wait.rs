@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::Engine;
 use crate::event::Record;
 use crate::graph::NodeId;
 use crate::stall::StallWatch;
 use crate::sync::{self, HAS_TIME};
 use crate::turn::Turn;
-use crate::{Engine, Gpu};
 
 /// Waking takes some 50 us, so this bounds its cost at a twentieth of any wait.
 const SPIN: Duration = Duration::from_millis(1);
@@ -22,13 +22,9 @@ pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(1);
 impl Engine {
     /// Takes the lock for a spinning thread, after leaving it to others for a moment. Until the
     /// deadline it does not queue for it, which would cost the holder a system call.
-    pub(crate) fn turn_by(self: &Arc<Self>, gpu: &Gpu, deadline: Instant) -> Turn<'_> {
+    pub(crate) fn turn_by(self: &Arc<Self>, deadline: Instant) -> Turn<'_> {
         while HAS_TIME && Instant::now() < deadline {
-            if gpu.info().simulated {
-                sync::yield_now();
-            } else {
-                (0..4).for_each(|_| std::hint::spin_loop());
-            }
+            (0..4).for_each(|_| std::hint::spin_loop());
             if let Some(turn) = self.try_turn() {
                 return turn;
             }
@@ -77,7 +73,7 @@ impl<'a> Turn<'a> {
                 return self;
             }
             drop(self);
-            self = engine.turn_by(&record.gpu, deadline);
+            self = engine.turn_by(deadline);
         }
     }
 

@@ -7,31 +7,25 @@
 //! Pieces gather in a batch, which becomes one job with one syncobj.
 
 use std::collections::VecDeque;
-use std::mem::offset_of;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use kmd_ioctl::hopper::{PrivateMemory, PushBuffer, Release, Report};
-use kmd_ioctl::{Channel, ChannelKind, Domain, Job, LARGE_PAGE, Memory, Push};
+use kmd_ioctl::hopper::{PrivateMemory, Release};
+use kmd_ioctl::{Domain, Job};
 use smallvec::SmallVec;
 
+use super::hardware::{Hardware, Private, Reports, order_word};
 use super::launch::TIMEOUT_MARGIN;
 use super::plan::{INLINE_BYTES, Target};
-use super::ring::Ring;
 use super::{BoxCopy, Epilogue, LaneId, News, Plan, Position, Positions, PrintfBuffer};
 use crate::gpu::PooledSyncobj;
 use crate::graph::{Interval, NodeId};
 use crate::memory::Pages;
 use crate::{Error, Gpu, Result, Work};
 
-const SLOTS: u64 = 1024;
-/// A slot holds the report of a piece's end, then that of its start.
-const SLOT_BYTES: u64 = 2 * size_of::<Report>() as u64;
+/// Fewer than there are slots for reports.
 const MAX_FLIGHTS: usize = 1000;
-const HOST_RING_BYTES: u64 = 256 << 10;
-/// The video ring starts with the word that orders the lane.
-const ORDER_WORD_BYTES: u64 = 256;
 /// A batch is sent once it has this many pieces or bytes.
 const BATCH_PIECES: usize = 32;
 const BATCH_BYTES: u64 = 64 << 10;
@@ -55,11 +49,6 @@ struct Current {
     next_piece: u64,
     printf: Option<PrintfBuffer>,
     larger_private: Option<Private>,
-}
-
-struct Private {
-    layout: PrivateMemory,
-    pages: Pages,
 }
 
 /// A piece that has been written and has not reported yet.
@@ -88,16 +77,6 @@ struct Batch {
     duration: Option<Duration>,
 }
 
-/// The channel comes first, so that it is stopped before its memory goes.
-struct Hardware {
-    channel: Box<dyn Channel>,
-    video: Ring,
-    host: Ring,
-    methods: PushBuffer,
-    private: Option<Private>,
-    code_epoch: u64,
-}
-
 pub struct Lane {
     gpu: Arc<Gpu>,
     id: LaneId,
@@ -119,34 +98,13 @@ pub struct Head {
     pub serial: u64,
     pub syncobj: Arc<PooledSyncobj>,
     pub ends_its_batch: bool,
-    reports: Arc<dyn Memory>,
+    reports: Reports,
 }
 
 impl Head {
     pub fn has_reported(&self) -> bool {
-        // A later lap of the slots counts too.
-        report_value(&*self.reports, self.serial).wrapping_sub(self.serial as u32) as i32 >= 0
+        self.reports.has(self.serial)
     }
-}
-
-fn first_methods(kind: ChannelKind) -> PushBuffer {
-    let mut methods = PushBuffer::default();
-    if kind == ChannelKind::Compute {
-        methods.start_compute(isa_abi::LOCAL_WINDOW, isa_abi::PRIVATE_WINDOW);
-    }
-    methods.start_copy();
-    methods
-}
-
-fn slot_offset(serial: u64) -> u64 {
-    serial % SLOTS * SLOT_BYTES
-}
-
-fn report_value(reports: &dyn Memory, serial: u64) -> u32 {
-    let start = reports.cpu().expect("reports are in host memory").as_ptr();
-    // SAFETY: the slot is aligned and lies in the reserved part of the ring, which `reports` keeps.
-    unsafe { AtomicU32::from_ptr(start.add(slot_offset(serial) as usize).cast()) }
-        .load(Ordering::Acquire)
 }
 
 impl Lane {
@@ -228,34 +186,18 @@ impl Lane {
                 .get(1)
                 .is_none_or(|next| !Arc::ptr_eq(&next.syncobj, &syncobj)),
             syncobj,
-            reports: self.hardware.as_ref()?.host.memory.clone(),
+            reports: self.hardware.as_ref()?.reports.clone(),
         })
     }
 
     pub fn open(&mut self) -> Result<()> {
-        if self.is_open() {
-            return Ok(());
+        if !self.is_open() {
+            self.hardware = Some(Hardware::open(
+                &*self.gpu.device,
+                self.id.kind(),
+                self.retired,
+            )?);
         }
-        let device = &*self.gpu.device;
-        let video = Ring::new(device, Domain::VideoMapped, LARGE_PAGE, ORDER_WORD_BYTES)?;
-        let host = Ring::new(device, Domain::Host, HOST_RING_BYTES, SLOTS * SLOT_BYTES)?;
-        for word in (0..SLOTS)
-            .map(|slot| host.at(slot_offset(slot)))
-            .chain([video.at(0)])
-        {
-            // SAFETY: each is an aligned word in a ring's reserved part, which no channel knows yet.
-            unsafe { word.cpu.cast::<u32>().write_volatile(self.retired as u32) };
-        }
-        let methods = first_methods(self.id.kind());
-        let channel = device.open_channel(self.id.kind())?;
-        self.hardware = Some(Hardware {
-            channel,
-            video,
-            host,
-            methods,
-            private: None,
-            code_epoch: 0,
-        });
         Ok(())
     }
 
@@ -396,6 +338,7 @@ impl Lane {
             unreachable!("`feed` has prepared all three");
         };
         let Hardware {
+            reports,
             video,
             host,
             methods,
@@ -416,18 +359,18 @@ impl Lane {
 
         let timestamp = current.assignment.is_timed || self.gpu.info().job_timeout.is_some();
         let report = Release {
-            address: host.at(slot_offset(serial)).gpu,
+            address: reports.end_address(serial),
             value: serial as u32,
             timestamp,
         };
         let order = Release {
-            address: video.at(0).gpu,
+            address: order_word(video).gpu,
             timestamp: false,
             ..report
         };
         if timestamp && starts_command {
             methods.release_now(Release {
-                address: report.address + size_of::<Report>() as u64,
+                address: reports.start_address(serial),
                 ..report
             });
         }
@@ -469,13 +412,7 @@ impl Lane {
         let (Some(batch), Some(hardware)) = (self.batch.take(), &mut self.hardware) else {
             return Ok(());
         };
-        let methods = hardware.methods.bytes();
-        let push = Push {
-            address: hardware.video.write(&[methods], 64),
-            bytes: methods.len() as u32,
-        };
-        hardware.methods.clear();
-        kmd_ioctl::drain_write_combining();
+        let push = hardware.take_push();
         let waits: SmallVec<[_; 2]> = batch.waits.iter().map(|wait| wait.handle).collect();
         let job = Job {
             pushes: &[push],
@@ -486,40 +423,15 @@ impl Lane {
         match hardware.channel.exec(job) {
             // The channel died with nothing to do, so no work is lost.
             Err(kmd_ioctl::Error::ChannelDead) if self.flights.len() == batch.pieces => {
-                self.exec_on_new_channel(job)
+                let replaced = self
+                    .flights
+                    .iter()
+                    .find_map(|flight| flight.replaced_private.as_ref());
+                hardware.replace_channel(&*self.gpu.device, self.id.kind(), replaced)?;
+                Ok(hardware.channel.exec(job)?)
             }
             result => Ok(result?),
         }
-    }
-
-    /// Replaces the channel with one in the state that `job`, which is all of the flights, expects.
-    fn exec_on_new_channel(&mut self, job: Job<'_>) -> Result<()> {
-        let hardware = self
-            .hardware
-            .as_mut()
-            .ok_or(kmd_ioctl::Error::ChannelDead)?;
-        hardware.channel = self.gpu.device.open_channel(self.id.kind())?;
-        let mut methods = first_methods(self.id.kind());
-        if self.id.kind() == ChannelKind::Compute {
-            let replaced = self
-                .flights
-                .iter()
-                .find_map(|flight| flight.replaced_private.as_ref());
-            if let Some(private) = replaced.or(hardware.private.as_ref()) {
-                methods.set_private_memory(private.pages.range.address, private.layout);
-            }
-            methods.invalidate_shader_caches();
-        }
-        let pushes = &[Push {
-            address: hardware.video.write(&[methods.bytes()], 64),
-            bytes: methods.bytes().len() as u32,
-        }];
-        kmd_ioctl::drain_write_combining();
-        hardware.channel.exec(Job {
-            pushes,
-            ..Job::default()
-        })?;
-        Ok(hardware.channel.exec(job)?)
     }
 
     /// True if any piece had reported. After an error the lane must be closed.
@@ -529,7 +441,7 @@ impl Lane {
         };
         let before = self.retired;
         while let Some(flight) = self.flights.front()
-            && report_value(&*hardware.host.memory, self.retired + 1) == (self.retired + 1) as u32
+            && hardware.reports.has(self.retired + 1)
         {
             // A job that timed out runs on and reports, but its fence has let its dependants start
             // early. Only the channel's death tells.
@@ -538,18 +450,13 @@ impl Lane {
             }
             let flight = self.flights.pop_front().expect("it was just seen");
             self.retired += 1;
-            let time = |report: usize| {
-                let offset = slot_offset(self.retired)
-                    + (report * size_of::<Report>() + offset_of!(Report, nanoseconds)) as u64;
-                if flight.is_timed {
-                    // SAFETY: the word is aligned, in the ring's reserved part, and the GPU has written it.
-                    unsafe { hardware.host.at(offset).cpu.cast::<u64>().read_volatile() }
-                } else {
-                    0
-                }
+            let ran = if flight.is_timed {
+                hardware.reports.times(self.retired)
+            } else {
+                Interval::default()
             };
             if flight.starts_command {
-                self.started_at = time(1);
+                self.started_at = ran.start;
             }
             if let Some(delivery) = flight.delivery {
                 // SAFETY: from the host ring, not yet freed, to a `HostPlace` whose command is running.
@@ -560,7 +467,7 @@ impl Lane {
                     node,
                     ran: Interval {
                         start: self.started_at,
-                        end: time(0),
+                        ..ran
                     },
                     epilogue,
                 });

@@ -5,6 +5,7 @@
 //! or behind one of them. If there is no such lane, it stays in the graph.
 
 mod geometry;
+mod hardware;
 mod lane;
 mod launch;
 mod plan;
