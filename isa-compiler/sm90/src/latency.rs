@@ -216,7 +216,7 @@ fn passes_address_unit(op: &Op) -> bool {
     )
 }
 
-/// HADD2.F32 takes no bypass, in or out.
+/// HADD2.F32 does not share the half pipe's bypass, in or out.
 fn widens_a_half(op: &Op) -> bool {
     matches!(op, Op::Hadd2(add) if add.widen)
 }
@@ -241,8 +241,7 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
             (Double, Memory | Transcendental | Control) => 6,
             (Double, _) => 10,
             (_, Double) => 6,
-            (Half, Half) if widens_a_half(consumer) => 5,
-            _ if widens_a_half(producer) => 5,
+            (Half, Half) if widens_a_half(producer) || widens_a_half(consumer) => 5,
             (_, Memory | Transcendental | Control) => 4,
             _ if from == to => 4,
             _ => 5,
