@@ -27,6 +27,9 @@ pub fn run(kernel: &Generated) -> Result<[Vec<u64>; 2]> {
 }
 
 fn spirv(source: &str) -> Result<Vec<u8>> {
+    if Command::new("clang-15").arg("--version").output().is_err() {
+        crate::ladder::skip("it runs clang-15 itself, which is not on PATH");
+    }
     let mut child = Command::new("sh")
         .args(["-c", FRONT_END])
         .stdin(Stdio::piped())
