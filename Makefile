@@ -5,7 +5,7 @@ PROFILE ?= release
 PROGRAMS ?= 100000
 # An emulated processor is too slow for the cases about cost.
 KERNELS ?= 2000
-GUEST_TESTS ?= syncobj events_ --skip events_cost
+GUEST_TESTS ?= syncobj events_
 
 BUILD := target/$(PROFILE)
 CARGO_BUILD := cargo build --locked $(if $(filter release,$(PROFILE)),--release)
