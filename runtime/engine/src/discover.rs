@@ -25,8 +25,8 @@ pub fn discover() -> Discovery {
             found.problems.extend(more.problems);
             found
         }
-        "nouveau" => nouveau::discover(),
-        "nvidia" => nvidia::discover(),
+        "nouveau" => insist_on("nouveau", nouveau::discover()),
+        "nvidia" => insist_on("nvidia", nvidia::discover()),
         "sim" => simulate(1),
         other => match other
             .strip_prefix("sim:")
@@ -46,6 +46,16 @@ pub fn discover() -> Discovery {
     // With no device, a child may go on asking us on its way to another driver.
     if !found.devices.is_empty() {
         watch_forks();
+    }
+    found
+}
+
+/// Finding nothing is normal, and silent, unless the user named the kernel driver.
+fn insist_on(driver: &str, mut found: Discovery) -> Discovery {
+    if found.devices.is_empty() && found.problems.is_empty() {
+        found.problems.push(format!(
+            "KATYDID_DEVICE is {driver}, but that kernel driver offers no Hopper: load it and expose its device nodes, or set the variable to auto or sim"
+        ));
     }
     found
 }
@@ -70,4 +80,15 @@ fn simulate(count: u32) -> Discovery {
         }
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_named_driver_with_no_device_says_what_to_do() {
+        let problems = insist_on("nouveau", Discovery::default()).problems;
+        assert!(problems[0].contains("nouveau") && problems[0].contains("set the variable"));
+    }
 }
