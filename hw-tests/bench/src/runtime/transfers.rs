@@ -80,14 +80,18 @@ pub fn copy_beside_kernel(gpu: &Gpu) -> Result<Vec<f64>> {
             .start_write(&buffer, 0, host, &[])
             .and_then(|_| other.finish())
     };
-    let length = sample(1, || time(|| Ok(write()?)))?[0];
+    // The first few writes are slow, and even perfect overlap of unequal lengths scores badly.
+    let count = gpu.size.pick(3, 15);
+    let mut lengths = sample(count, || time(|| Ok(write()?)))?;
+    lengths.sort_by(f64::total_cmp);
+    let length = lengths[count / 2];
     let long = gpu.long_kernel(Duration::from_secs_f64(length / 1e6))?;
     let start_kernel = || {
         gpu.queue
             .launch_unseen(&long.kernel, 1, &[])
             .and_then(|()| gpu.queue.flush())
     };
-    let shares = sample(3, || {
+    let shares = sample(count, || {
         let apart = time(|| Ok(write()?))?
             + time(|| Ok(start_kernel().and_then(|()| gpu.queue.finish())?))?;
         let together = time(|| {
