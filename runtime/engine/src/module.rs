@@ -7,7 +7,7 @@ use isa_abi::Program;
 use kmd_ioctl::GpuAddress;
 
 use crate::memory::Block;
-use crate::{Gpu, Result, Scope};
+use crate::{Gpu, Result};
 
 const CODE_ALIGNMENT: usize = 256;
 /// Instruction fetch runs ahead, and must not run off the mapping.
@@ -28,7 +28,7 @@ pub(crate) struct LoadedKernel {
 }
 
 impl Module {
-    pub fn load(_scope: &Arc<Scope>, gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Arc<Self>> {
+    pub fn load(gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Arc<Self>> {
         let mut image = program.data.bytes.clone();
         let mut code_offsets = Vec::new();
         for kernel in &program.kernels {

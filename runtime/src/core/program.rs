@@ -232,7 +232,7 @@ impl Program {
         }
         let code = Arc::new(compiler::link(&Platform::get().home, binary, log)?);
         let load = |&target: &usize| {
-            let module = Module::load(&self.context.scope, &self.devices[target].gpu, code.clone())
+            let module = Module::load(&self.devices[target].gpu, code.clone())
                 .map_err(|error| log.error(format!("cannot load the program: {error}")))?;
             Ok(Executable {
                 code: code.clone(),
