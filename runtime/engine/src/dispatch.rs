@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::event::Record;
 use crate::gpu::PooledSyncobj;
 use crate::graph::{Interval, NodeId};
+use crate::rehearsal::Rehearsal;
 use crate::schedule::{Epilogue, LaneId, News, Placement, Plan, Positions, Transfer};
 use crate::trace::TracedTask;
 use crate::turn::{Label, Node, State, Turn};
@@ -56,16 +57,23 @@ enum Route {
     Through,
     /// A buffer must first come from another GPU.
     Migrate,
+    /// The kernel must first pass the simulator.
+    Rehearse,
     Host,
     Channel(Plan),
 }
 
-fn route(task: Option<&Task>, gpu: &Gpu) -> Route {
+fn route(task: Option<&Task>, engine: &Engine, gpu: &Gpu) -> Route {
     let Some(task) = task else {
         return Route::Through;
     };
     if !task.has_migrated && crate::transfer::needs_migration(task.work(), gpu) {
         return Route::Migrate;
+    }
+    if engine.rehearsals.is_some()
+        && matches!(task.work(), Work::Launch(launch) if !launch.is_rehearsed())
+    {
+        return Route::Rehearse;
     }
     match Plan::of(&task.duty, gpu) {
         Some(plan) => Route::Channel(plan),
@@ -104,7 +112,7 @@ impl Turn<'_> {
         let gpu = &engine.gpus()[self.graph[id].record.gpu.index];
         let after = self.positions_before(id);
         let must_wait = self.graph.has_predecessors(id);
-        match route(self.graph[id].task.as_deref(), gpu) {
+        match route(self.graph[id].task.as_deref(), engine, gpu) {
             Route::Through => {
                 let now = self.take(id, gpu);
                 self.graph[id].positions = after;
@@ -117,8 +125,9 @@ impl Turn<'_> {
                     }),
                 );
             }
-            Route::Migrate | Route::Host if must_wait => self.graph.hold(id),
+            Route::Migrate | Route::Rehearse | Route::Host if must_wait => self.graph.hold(id),
             Route::Migrate => self.migrate(id, gpu),
+            Route::Rehearse => self.rehearse(id, gpu),
             Route::Host => self.run_on_host(id, gpu),
             // An upload takes the program's bytes now, and an earlier read may yet write them.
             Route::Channel(plan)
@@ -213,7 +222,10 @@ impl Turn<'_> {
                 if !self.graph.is_ready(id) {
                     return true;
                 }
-                match (route(self.graph[id].task.as_deref(), gpu), lane) {
+                match (
+                    route(self.graph[id].task.as_deref(), self.engine, gpu),
+                    lane,
+                ) {
                     (Route::Channel(plan), Some(lane)) => {
                         self.assign(id, gpu, lane, plan, Positions::default())
                     }
@@ -288,6 +300,15 @@ impl Turn<'_> {
         task.has_migrated = true;
         let (needs, gpu) = (crate::transfer::Needs::of(task.work()), gpu.clone());
         self.on_host(id, move |engine| engine.migrate(needs, &gpu).map(|()| None));
+    }
+
+    fn rehearse(&mut self, id: NodeId, gpu: &Arc<Gpu>) {
+        self.graph.claim(id);
+        let Some(Work::Launch(launch)) = self.graph[id].task.as_deref().map(Task::work) else {
+            unreachable!("only a launch is rehearsed");
+        };
+        let (rehearsal, gpu) = (Rehearsal::of(launch, gpu), gpu.clone());
+        self.on_host(id, move |engine| rehearsal.run(engine, &gpu).map(|()| None));
     }
 
     fn run_on_host(&mut self, id: NodeId, gpu: &Arc<Gpu>) {

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use kmd_ioctl::Device;
 
-use crate::Gpu;
 use crate::pool::Pool;
 use crate::sync::Mutex;
 use crate::trace::Trace;
 use crate::turn::State;
+use crate::{Gpu, Rehearsals};
 
 /// Callbacks run one at a time, in order, until one takes longer than this.
 const CALLBACK_PATIENCE: Duration = Duration::from_millis(10);
@@ -22,6 +22,7 @@ pub struct Settings {
     /// A wait that makes no progress for this long is reported.
     pub stall_after: Option<Duration>,
     pub trace: Option<PathBuf>,
+    pub rehearsals: Option<Rehearsals>,
 }
 
 impl Settings {
@@ -38,6 +39,11 @@ impl Settings {
                 .filter(|&count| count > 0)
                 .map(Duration::from_millis),
             trace: variable("KATYDID_TRACE").map(PathBuf::from),
+            rehearsals: variable("KATYDID_REHEARSE")
+                .filter(|value| value != "0")
+                .map(|_| Rehearsals {
+                    checker: variable("KATYDID_REHEARSE_CHECKER").map(PathBuf::from),
+                }),
         }
     }
 }
@@ -52,6 +58,7 @@ pub struct Engine {
     pub(crate) migration: Mutex<()>,
     pub(crate) stall_after: Option<Duration>,
     pub(crate) trace: Option<Trace>,
+    pub(crate) rehearsals: Option<Rehearsals>,
 }
 
 impl Engine {
@@ -72,6 +79,7 @@ impl Engine {
             migration: Mutex::default(),
             stall_after: settings.stall_after,
             trace: settings.trace.map(Trace::new),
+            rehearsals: settings.rehearsals,
             gpus,
         })
     }

@@ -17,6 +17,7 @@ mod module;
 mod monitor;
 mod pool;
 mod queue;
+mod rehearsal;
 mod schedule;
 mod stall;
 mod status;
@@ -36,6 +37,7 @@ pub use kmd_ioctl::{DeviceInfo, Discovery};
 pub use module::Module;
 pub use pool::run_callback;
 pub use queue::{Command, Keep, Queue, QueueMode};
+pub use rehearsal::Rehearsals;
 pub use schedule::PRINTF_BUFFER_BYTES;
 pub use status::{Failure, Status, Times};
 pub use storage::Storage;
@@ -47,6 +49,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error("out of memory")]
     OutOfMemory,
+    #[error("refused in rehearsal: {0}")]
+    Rehearsal(String),
     #[error(transparent)]
     Device(kmd_ioctl::Error),
 }

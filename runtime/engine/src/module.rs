@@ -1,7 +1,7 @@
 //! A program's code and data on one GPU.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use isa_abi::Program;
 use kmd_ioctl::GpuAddress;
@@ -25,6 +25,7 @@ pub(crate) struct LoadedKernel {
     pub code: GpuAddress,
     /// The longest that one wave of groups has taken, or 0 before the first launch has ended.
     pub wave_nanoseconds: AtomicU64,
+    pub is_rehearsed: AtomicBool,
 }
 
 impl Module {
@@ -55,6 +56,7 @@ impl Module {
         let load = |offset| LoadedKernel {
             code: block.address() + offset,
             wave_nanoseconds: AtomicU64::new(0),
+            is_rehearsed: AtomicBool::new(false),
         };
         Ok(Arc::new(Self {
             kernels: code_offsets.into_iter().map(load).collect(),

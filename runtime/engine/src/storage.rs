@@ -72,6 +72,10 @@ impl Storage {
         self.shared_range.as_ref().map_or(0, |range| range.address) as *mut u8
     }
 
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
     /// Allocates on the first call for each GPU.
     pub fn address(&self, gpu: &Gpu) -> Result<GpuAddress> {
         let slot = &self.blocks[gpu.index];

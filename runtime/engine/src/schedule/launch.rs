@@ -50,6 +50,10 @@ impl Cuts {
         Self::at_most(&launch.range, waves_per_cut.saturating_mul(wave), duration)
     }
 
+    pub fn single_groups(range: &NdRange) -> Self {
+        Self::at_most(range, 1, None)
+    }
+
     fn at_most(range: &NdRange, mut groups: u64, duration: Option<Duration>) -> Self {
         let mut cuts = Self {
             size: [1; 3],

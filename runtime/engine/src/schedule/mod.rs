@@ -24,7 +24,7 @@ use crate::{Error, Gpu, Result, Work};
 pub(crate) use geometry::{BoxCopy, Corner};
 pub(crate) use lane::Head;
 use lane::{Assignment, Lane};
-pub use launch::PRINTF_BUFFER_BYTES;
+pub use launch::{Cuts, PRINTF_BUFFER_BYTES};
 pub(crate) use launch::{PrintfBuffer, learn_duration};
 pub(crate) use plan::{Class, Fill, Plan, Transfer};
 pub(crate) use positions::{LaneId, LaneSet, Position, Positions};

@@ -1,0 +1,109 @@
+//! `KATYDID_REHEARSE`: a bad kernel is stopped before it reaches a channel.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use anyhow::{Result, ensure};
+
+use super::{Reports, SIMULATOR_ONLY};
+use crate::case;
+use crate::clients::{Setup, assert_same, devices};
+use crate::ladder::{Case, Outcome, Rung};
+
+const CHECKER: &str = "./checker";
+
+pub fn rung() -> Rung {
+    let with_checker = |case: Case| case.with_env("KATYDID_REHEARSE_CHECKER", CHECKER);
+    let cases = [
+        case!(it_sees_earlier_results_and_changes_nothing),
+        case!(an_overrun_by_the_last_group_is_refused).simulator_only(SIMULATOR_ONLY),
+        with_checker(case!(the_checker_sees_each_kernel_once)),
+        with_checker(case!(the_checker_can_refuse_a_kernel)),
+    ];
+    Rung::new(
+        "rehearsal",
+        "a kernel can be tried on the simulator before a GPU runs it",
+        cases.map(|case| case.with_env("KATYDID_REHEARSE", "1")),
+    )
+}
+
+const SOURCE: &str = "
+    kernel void number(global uint *places) { places[get_global_id(0)] = get_global_id(0); }
+    kernel void count(global uint *counts, global const uint *places) {
+        counts[places[get_global_id(0)]]++;
+    }";
+const ITEMS: usize = 40_000;
+
+/// Gives the counts after `count` has run `times` times.
+fn count(setup: &Setup, times: usize) -> Result<Vec<u32>> {
+    let program = setup.context.build(SOURCE, "")?;
+    let (counts, places) = (
+        setup.buffer(&[0u32; ITEMS])?,
+        setup.buffer(&[!0u32; ITEMS])?,
+    );
+    let gate = setup.context.user_event()?;
+    let number = program.kernel("number", &[&places])?;
+    setup.queue.launch(&number, ITEMS, &[&gate])?;
+    let count = program.kernel("count", &[&counts, &places])?;
+    for _ in 0..times {
+        setup.queue.launch(&count, ITEMS, &[])?;
+    }
+    gate.complete()?;
+    setup.read(&counts)
+}
+
+fn it_sees_earlier_results_and_changes_nothing() -> Outcome {
+    assert_same(&count(&Setup::new()?, 2)?, &[2; ITEMS], "the counts");
+    Ok(())
+}
+
+/// Gives what the context is told of a launch of `items` over `ITEMS` words, which must fail.
+fn refusal(items: usize) -> Result<String> {
+    let (device, reports) = (devices(1)?[0], Reports::default());
+    let context = reports.context(device)?;
+    let queue = context.queue(device, 0)?;
+    let places = context.buffer_copying(0, &[7u32; ITEMS])?;
+    let kernel = context.build(SOURCE, "")?.kernel("number", &[&places])?;
+    let outcome = queue.launch(&kernel, items, &[])?.wait();
+    ensure!(outcome.is_err(), "the launch passed");
+    assert_same(&queue.read_all(&places, &[])?, &[7u32; ITEMS], "the buffer");
+    reports.expect_one()?;
+    Ok(reports.all().concat())
+}
+
+fn an_overrun_by_the_last_group_is_refused() -> Outcome {
+    let report = refusal(ITEMS + 256)?;
+    let names_it = report.contains("number") && report.contains("outside global memory");
+    ensure!(names_it, "{report}");
+    Ok(())
+}
+
+fn install_checker(script: &str) -> Outcome {
+    fs::write(CHECKER, format!("#!/bin/sh\n{script}\n"))?;
+    Ok(fs::set_permissions(
+        CHECKER,
+        PermissionsExt::from_mode(0o755),
+    )?)
+}
+
+fn the_checker_sees_each_kernel_once() -> Outcome {
+    install_checker("wc -c >>sizes")?;
+    count(&Setup::new()?, 3)?;
+    let sizes = fs::read_to_string("sizes")?;
+    let is_code = |size: &str| {
+        size.parse()
+            .is_ok_and(|n: u32| n > 0 && n.is_multiple_of(16))
+    };
+    ensure!(
+        sizes.lines().count() == 2 && sizes.lines().all(is_code),
+        "{sizes}"
+    );
+    Ok(())
+}
+
+fn the_checker_can_refuse_a_kernel() -> Outcome {
+    install_checker("echo not today >&2; exit 1")?;
+    let report = refusal(ITEMS)?;
+    ensure!(report.contains("not today"), "{report}");
+    Ok(())
+}
