@@ -5,6 +5,7 @@ mod api;
 pub mod compiler;
 mod core;
 mod object;
+mod own_file;
 
 use opencl_sys::cl_int;
 

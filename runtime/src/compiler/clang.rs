@@ -1,17 +1,17 @@
 //! OpenCL C to SPIR-V, by clang piped into llvm-spirv.
 //!
-//! Both run in processes of their own, so neither LLVM nor its crashes reach the program. Their
-//! input and output are files in memory: no pipe of ours can fill up or raise SIGPIPE.
+//! Both run in processes of their own, so neither LLVM nor its crashes reach the program.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+use std::ffi::OsString;
+use std::os::unix::net::UnixStream;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::{fs, io};
 
-use nix::sys::memfd::{MFdFlags, memfd_create};
-
+use super::tool::{Ended, Start, Tool, contents, file_of, memory_file};
 use super::{Failed, Log, Options, Toolchain, Unit, empty_arrays, features};
 
+/// A build with more arguments than this starts clang afresh.
+const ARGUMENT_ROOM: usize = 1024;
 const BITCODE: &str = "-emit-llvm-bc";
 const ASSEMBLY: &str = "-emit-llvm";
 
@@ -51,18 +51,6 @@ pub fn translate(
     })
 }
 
-struct Ended {
-    /// Lost if the program ignores SIGCHLD or reaps every child itself.
-    status: Option<ExitStatus>,
-    messages: String,
-}
-
-impl Ended {
-    fn failure(&self) -> Option<ExitStatus> {
-        self.status.filter(|status| !status.success())
-    }
-}
-
 struct Outcome {
     clang: Ended,
     translator: Ended,
@@ -98,110 +86,138 @@ fn run(
     let header_folder = (temporary.as_ref())
         .map(|root| write_headers(root.path(), headers))
         .transpose()?;
-    let compiler = |emit| {
-        let mut clang = clang_command(toolchain, emit);
-        add_language(&mut clang, toolchain, options);
-        if let Some(folder) = &header_folder {
-            clang.arg("-I").arg(folder);
-        }
-        clang.args(&options.for_clang);
-        clang.stdin(file_of(&[isa_compiler::PRELUDE.as_bytes(), source])?);
-        io::Result::Ok(clang)
-    };
-    let outcome = pipe_to_translator(toolchain, compiler(BITCODE)?)?;
+    let mut arguments = language(toolchain, options);
+    if let Some(folder) = header_folder {
+        arguments.extend(["-I".into(), folder.into()]);
+    }
+    arguments.extend_from_slice(&options.for_clang);
+    let source = [isa_compiler::PRELUDE.as_bytes(), source];
+    let outcome = to_spirv(toolchain, &arguments, &source)?;
     if !outcome.translator.messages.contains(empty_arrays::REFUSAL) {
         return Ok(outcome);
     }
 
     // Only the rare source that needs it pays for the way through text.
-    let (mut to_text, text) = (compiler(ASSEMBLY)?, memory_file()?);
-    to_text.stdout(text.try_clone()?);
-    let clang = Running::start(to_text)?.end()?;
-    let text = empty_arrays::disguise(&String::from_utf8_lossy(&contents(text)?));
+    let (clang, text) = to_assembly(toolchain, &arguments, &source)?;
+    let text = empty_arrays::disguise(&text);
     if clang.failure().is_some() || text.is_empty() {
         return Ok(Outcome { clang, ..outcome });
     }
-    let mut assembler = clang_command(toolchain, BITCODE);
-    (assembler.args(["-x", "ir"])).stdin(file_of(&[text.as_bytes()])?);
-    let mut outcome = pipe_to_translator(toolchain, assembler)?;
+    let mut outcome = to_spirv(toolchain, &["-x".into(), "ir".into()], &[text.as_bytes()])?;
     outcome.clang.messages.insert_str(0, &clang.messages);
     Ok(outcome)
 }
 
-fn pipe_to_translator(toolchain: &Toolchain, mut clang: Command) -> io::Result<Outcome> {
-    let (bitcode_in, bitcode_out) = io::pipe()?;
-    let output = memory_file()?;
-    clang.stdout(bitcode_out);
-    let mut translator = translator_command(toolchain);
-    translator.stdin(bitcode_in).stdout(output.try_clone()?);
-
-    let clang = Running::start(clang)?;
-    let translator = Running::start(translator);
-    let clang = clang.end();
-    let translator = translator?.end()?;
-    Ok(Outcome {
-        clang: clang?,
-        translator,
-        spirv: contents(output)?,
-    })
+fn to_spirv(toolchain: &Toolchain, arguments: &[OsString], input: &[&[u8]]) -> io::Result<Outcome> {
+    let arguments = [&[BITCODE.into()], arguments].concat();
+    let attempt = |start| {
+        // Unlike a pipe, a socket can be ended even if a fork of the program has a copy of it.
+        let (bitcode_in, bitcode_out) = UnixStream::pair()?;
+        let output = memory_file()?;
+        let output_copy = output.try_clone()?;
+        let clang = clang(toolchain).start(start, &arguments, file_of(input)?, bitcode_out)?;
+        let translator = translator(toolchain).start(start, &[], bitcode_in, output_copy);
+        let clang = clang.end();
+        let translator = translator?.end()?;
+        io::Result::Ok(Outcome {
+            clang: clang?,
+            translator,
+            spirv: contents(output)?,
+        })
+    };
+    match attempt(Start::Resident)? {
+        outcome if outcome.clang.vanished || outcome.translator.vanished => attempt(Start::Afresh),
+        outcome => Ok(outcome),
+    }
 }
 
-/// The program's environment is kept out: its preloads and library paths are not meant for LLVM.
-fn command(toolchain: &Toolchain, program: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear();
-    command.envs((toolchain.libraries.iter()).map(|folder| ("LD_LIBRARY_PATH", folder)));
-    command
+fn to_assembly(
+    toolchain: &Toolchain,
+    arguments: &[OsString],
+    input: &[&[u8]],
+) -> io::Result<(Ended, String)> {
+    let arguments = [&[ASSEMBLY.into()], arguments].concat();
+    let attempt = |start| {
+        let output = memory_file()?;
+        let clang = clang(toolchain).start(start, &arguments, file_of(input)?, output.try_clone()?);
+        let ended = clang?.end()?;
+        io::Result::Ok((ended, String::from_utf8_lossy(&contents(output)?).into()))
+    };
+    match attempt(Start::Resident)? {
+        (ended, _) if ended.vanished => attempt(Start::Afresh),
+        outcome => Ok(outcome),
+    }
 }
 
-fn clang_command(toolchain: &Toolchain, emit: &str) -> Command {
-    let mut clang = command(toolchain, &toolchain.clang);
-    clang.args(["-cc1", "-triple", "spir64", emit, "-", "-o", "-"]);
+fn clang(toolchain: &Toolchain) -> Tool {
+    let mut arguments = vec!["-cc1", "-triple", "spir64", "-", "-o", "-", "-disable-free"];
     if toolchain.version == 15 {
-        clang.arg("-no-opaque-pointers");
+        arguments.push("-no-opaque-pointers");
     }
     // Unoptimised like -O0, but with lifetime markers, and functions that may be inlined.
-    clang.args(["-O1", "-disable-llvm-passes"]);
-    clang
+    arguments.extend(["-O1", "-disable-llvm-passes"]);
+    Tool {
+        program: toolchain.clang.clone(),
+        libraries: toolchain.libraries.clone(),
+        arguments: arguments.into_iter().map(OsString::from).collect(),
+        room: ARGUMENT_ROOM,
+    }
 }
 
-fn add_language(clang: &mut Command, toolchain: &Toolchain, options: &Options) {
-    clang.args(["-x", "cl"]);
-    // Or else every loop is marked as not to be unrolled.
-    clang.arg("-funroll-loops");
-    // clang does not see that a table in `constant` memory is constant.
-    clang.arg("-Wno-static-local-in-inline");
-    clang.args(["-cl-kernel-arg-info", "-ferror-limit", "50"]);
-    clang.args(["-finclude-default-header", "-fdeclare-opencl-builtins"]);
-    clang.arg("-internal-isystem").arg(&toolchain.headers);
+fn language(toolchain: &Toolchain, options: &Options) -> Vec<OsString> {
+    let fixed = [
+        "-x",
+        "cl",
+        // Or else every loop is marked as not to be unrolled.
+        "-funroll-loops",
+        // clang does not see that a table in `constant` memory is constant.
+        "-Wno-static-local-in-inline",
+        // clang warns of a pragma for an extension that needs none, and programs write them.
+        "-Wno-ignored-pragmas",
+        "-cl-kernel-arg-info",
+        "-ferror-limit",
+        "50",
+        "-finclude-default-header",
+        "-fdeclare-opencl-builtins",
+        // With __SPIR__, clang's header claims every feature that it knows.
+        "-U__SPIR__",
+        "-D__OPENCL_VERSION__=300",
+        "-internal-isystem",
+    ];
+    let mut arguments = Vec::from(fixed.map(OsString::from));
+    arguments.push(toolchain.headers.clone().into());
 
     let (major, minor) = options.standard();
-    clang.arg(format!("-cl-std=CL{major}.{minor}"));
-    // With __SPIR__, clang's header claims every feature that it knows.
-    clang.args(["-U__SPIR__", "-D__OPENCL_VERSION__=300"]);
-
+    arguments.push(format!("-cl-std=CL{major}.{minor}").into());
     let mut macros: Vec<_> = (features::LANGUAGE_EXTENSIONS.iter())
         .map(|(name, _)| *name)
         .collect();
     // The dot product's features belong to its extension, in every version.
     let is_in_force = |name: &&&str| major >= 3 || name.contains("integer_dot_product");
     macros.extend(features::LANGUAGE_FEATURES.iter().filter(is_in_force));
-    // clang warns of a pragma for an extension that needs none, and programs write them.
-    clang.arg("-Wno-ignored-pragmas");
-    clang.arg(format!("-cl-ext=-all,+{}", macros.join(",+")));
-    clang.args(macros.iter().map(|name| format!("-D{name}=1")));
+    arguments.push(format!("-cl-ext=-all,+{}", macros.join(",+")).into());
+    arguments.extend(macros.iter().map(|name| format!("-D{name}=1").into()));
+    arguments
 }
 
-fn translator_command(toolchain: &Toolchain) -> Command {
-    let mut translator = command(toolchain, &toolchain.translator);
-    // Without mem2reg, a sampler passed on to a function aborts the translator.
-    translator.arg("--spirv-mem2reg");
-    translator.arg("--preserve-ocl-kernel-arg-type-metadata-through-string");
+fn translator(toolchain: &Toolchain) -> Tool {
     let extensions = (isa_compiler::SPIRV_EXTENSIONS.iter()).map(|name| name.to_string_lossy());
-    let extensions = Vec::from_iter(extensions).join(",+");
-    translator.arg(format!("--spirv-ext=+{extensions}"));
-    translator.args(["-", "-o", "-"]);
-    translator
+    let extensions = format!("--spirv-ext=+{}", Vec::from_iter(extensions).join(",+"));
+    let arguments = [
+        // Without mem2reg, a sampler passed on to a function aborts the translator.
+        "--spirv-mem2reg",
+        "--preserve-ocl-kernel-arg-type-metadata-through-string",
+        &extensions,
+        "-",
+        "-o",
+        "-",
+    ];
+    Tool {
+        program: toolchain.translator.clone(),
+        libraries: toolchain.libraries.clone(),
+        arguments: arguments.map(OsString::from).into(),
+        room: 0,
+    }
 }
 
 /// Returns the folder to search, deep enough in `root` that no `..` in a name leaves `root`.
@@ -224,46 +240,4 @@ fn write_headers(root: &Path, headers: &[Header]) -> io::Result<PathBuf> {
         fs::write(file, header.text)?;
     }
     Ok(folder)
-}
-
-struct Running {
-    child: Child,
-    messages: File,
-}
-
-impl Running {
-    /// Consumes `command`, which closes our copies of its pipe ends.
-    fn start(mut command: Command) -> io::Result<Self> {
-        let messages = memory_file()?;
-        let child = (command.stderr(messages.try_clone()?).spawn()).map_err(|error| {
-            let program = command.get_program().display();
-            io::Error::other(format!("cannot run {program}: {error}"))
-        })?;
-        Ok(Self { child, messages })
-    }
-
-    fn end(mut self) -> io::Result<Ended> {
-        // Even a wait that loses the status lasts until the child has gone.
-        let status = self.child.wait().ok();
-        let messages = String::from_utf8_lossy(&contents(self.messages)?).into_owned();
-        Ok(Ended { status, messages })
-    }
-}
-
-fn memory_file() -> io::Result<File> {
-    Ok(memfd_create(c"katydid", MFdFlags::MFD_CLOEXEC)?.into())
-}
-
-fn file_of(pieces: &[&[u8]]) -> io::Result<File> {
-    let mut file = memory_file()?;
-    pieces.iter().try_for_each(|piece| file.write_all(piece))?;
-    file.rewind()?;
-    Ok(file)
-}
-
-fn contents(mut file: File) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -8,6 +8,7 @@ pub(crate) mod features;
 mod link;
 mod options;
 mod switches;
+mod tool;
 mod toolchain;
 mod words;
 

@@ -1,8 +1,5 @@
 //! The one platform and its devices, which last as long as the process.
 
-use std::ffi::{CStr, OsStr};
-use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
@@ -10,6 +7,7 @@ use katydid_engine::{Engine, Gpu};
 use opencl_sys::{CL_INVALID_DEVICE, CL_INVALID_PLATFORM, cl_int};
 
 use crate::object::{Kind, Object, Ref};
+use crate::own_file;
 
 pub struct Platform {
     /// The folder of this library.
@@ -33,8 +31,9 @@ impl Platform {
             let filter = env_logger::Env::new().filter_or("KATYDID_LOG", "warn");
             // Only a Rust program that links this crate can have set a logger before.
             let _ = env_logger::try_init_from_env(filter);
+            let folder = own_file::library().and_then(Path::parent);
             Object::new(Platform {
-                home: library_folder().unwrap_or_else(|| "/usr/lib".into()),
+                home: folder.unwrap_or(Path::new("/usr/lib")).into(),
                 hardware: OnceLock::new(),
             })
         });
@@ -62,19 +61,6 @@ impl Platform {
             Hardware { engine, devices }
         })
     }
-}
-
-fn library_folder() -> Option<PathBuf> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: dladdr fills `info` when it succeeds, with a name that lasts while we are loaded.
-    let file = unsafe {
-        if libc::dladdr(library_folder as *const _, info.as_mut_ptr()) == 0 {
-            return None;
-        }
-        CStr::from_ptr(info.assume_init().dli_fname)
-    };
-    let file = Path::new(OsStr::from_bytes(file.to_bytes()));
-    Some(file.canonicalize().ok()?.parent()?.to_owned())
 }
 
 pub struct Device {
