@@ -53,3 +53,6 @@ pub const SPIRV_CAPABILITIES: &[Capability] = &[
 /// SPIR-V has no array of length 0, so this length, which no memory could hold, stands for it.
 /// Program binaries may contain it.
 pub const EMPTY_ARRAY_LENGTH: u64 = 1 << 62;
+
+/// A string of this, a dot, a kernel's name and a dot says that its `vec_type_hint` is unsigned.
+pub const UNSIGNED_HINT_NOTE: &str = "kernel_unsigned_hint";

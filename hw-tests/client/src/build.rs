@@ -172,6 +172,13 @@ impl Program {
 }
 
 impl Kernel {
+    pub fn text(&self, name: u32) -> Result<String> {
+        // SAFETY: the kernel is live, and `query_text` passes room for `size` bytes.
+        query_text(|size, value, needed| unsafe {
+            call!(clGetKernelInfo(self.0, name, size, value, needed))
+        })
+    }
+
     pub fn duplicate(&self) -> Result<Self> {
         // SAFETY: the kernel is live, and not shared between threads.
         unsafe { create!(clCloneKernel(self.0)) }.map(Self)

@@ -1,11 +1,13 @@
 //! The API beyond the everyday calls: programs of every origin, untidy input, and wrong calls.
 
 mod features;
+mod front_end;
 mod images;
 mod input;
 mod kernels;
 mod objects;
 mod programs;
+mod resident_tools;
 mod svm;
 mod wrong_calls;
 
@@ -21,6 +23,8 @@ pub fn rungs() -> Vec<Rung> {
         kernels::rung(),
         programs::rung(),
         input::rung(),
+        front_end::rung(),
+        resident_tools::rung(),
         svm::rung(),
         images::rung(),
         features::rung(),

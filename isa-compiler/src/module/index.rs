@@ -154,7 +154,7 @@ impl Index {
             Op::String => {
                 let (text, _) = instruction.string(1)?;
                 if let Some((topic, rest)) = text.split_once('.')
-                    && topic.starts_with("kernel_arg_")
+                    && topic.starts_with("kernel_")
                     && let Some((kernel, note)) = rest.split_once('.')
                 {
                     self.argument_notes

@@ -93,7 +93,11 @@ impl Reader<'_> {
                     attributes.push(format!("work_group_size_hint({x},{y},{z})"));
                 }
                 ExecutionMode::VecTypeHint => {
-                    attributes.push(format!("vec_type_hint({})", hinted_type(operand(0)?)?));
+                    let note = format!("{}.{}", crate::UNSIGNED_HINT_NOTE, kernel.name);
+                    let is_unsigned = index.argument_notes.contains_key(&note);
+                    let sign = if is_unsigned { "u" } else { "" };
+                    let hinted = hinted_type(operand(0)?)?;
+                    attributes.push(format!("vec_type_hint({sign}{hinted})"));
                 }
                 ExecutionMode::SubgroupsPerWorkgroup | ExecutionMode::SubgroupsPerWorkgroupId => {
                     kernel.required_sub_groups = Some(operand(0)?);

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use super::tool::{Ended, Start, Tool, contents, file_of, memory_file};
-use super::{Failed, Log, Options, Toolchain, Unit, empty_arrays, features};
+use super::{Failed, Log, Options, Toolchain, Unit, empty_arrays, features, pragmas, type_hints};
 
 /// A build with more arguments than this starts clang afresh.
 const ARGUMENT_ROOM: usize = 1024;
@@ -91,20 +91,29 @@ fn run(
         arguments.extend(["-I".into(), folder.into()]);
     }
     arguments.extend_from_slice(&options.for_clang);
-    let source = [isa_compiler::PRELUDE.as_bytes(), source];
-    let outcome = to_spirv(toolchain, &arguments, &source)?;
-    if !outcome.translator.messages.contains(empty_arrays::REFUSAL) {
+    let pragmas = pragmas::declarations();
+    let source = [pragmas.as_bytes(), isa_compiler::PRELUDE.as_bytes(), source];
+    let mut outcome = to_spirv(toolchain, &arguments, &source)?;
+    if pragmas::only_ours_were_ignored(&outcome.clang.messages) {
+        arguments.push(pragmas::SILENCE.into());
+        outcome = to_spirv(toolchain, &arguments, &source)?;
+    }
+    let has_empty_arrays = outcome.translator.messages.contains(empty_arrays::REFUSAL);
+    if !has_empty_arrays && !type_hints::any_in(&outcome.spirv) {
         return Ok(outcome);
     }
 
     // Only the rare source that needs it pays for the way through text.
     let (clang, text) = to_assembly(toolchain, &arguments, &source)?;
-    let text = empty_arrays::disguise(&text);
     if clang.failure().is_some() || text.is_empty() {
         return Ok(Outcome { clang, ..outcome });
     }
-    let mut outcome = to_spirv(toolchain, &["-x".into(), "ir".into()], &[text.as_bytes()])?;
-    outcome.clang.messages.insert_str(0, &clang.messages);
+    if has_empty_arrays {
+        let text = empty_arrays::disguise(&text);
+        outcome = to_spirv(toolchain, &["-x".into(), "ir".into()], &[text.as_bytes()])?;
+        outcome.clang.messages.insert_str(0, &clang.messages);
+    }
+    type_hints::note_signs(&mut outcome.spirv, &text);
     Ok(outcome)
 }
 
@@ -172,8 +181,6 @@ fn language(toolchain: &Toolchain, options: &Options) -> Vec<OsString> {
         "-funroll-loops",
         // clang does not see that a table in `constant` memory is constant.
         "-Wno-static-local-in-inline",
-        // clang warns of a pragma for an extension that needs none, and programs write them.
-        "-Wno-ignored-pragmas",
         "-cl-kernel-arg-info",
         "-ferror-limit",
         "50",

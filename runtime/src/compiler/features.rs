@@ -8,6 +8,7 @@ const FIRST: [u32; 3] = [1, 0, 0];
 
 /// Extensions of the API alone.
 pub const API_EXTENSIONS: &[Versioned] = &[
+    ("cl_khr_command_buffer", [0, 9, 8]),
     ("cl_khr_create_command_queue", FIRST),
     ("cl_khr_device_uuid", FIRST),
     ("cl_khr_extended_versioning", FIRST),

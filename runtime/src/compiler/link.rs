@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::{fs, thread};
 
 use isa_abi::Program;
-use isa_compiler::{Error, Module};
+use isa_compiler::{Assumptions, Error, Module};
 
 use super::switches::Switches;
 use super::{Binary, Failed, Log, Rules, Toolchain, Unit};
@@ -15,12 +15,34 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// `home` is the folder of `libkatydid.so`.
 pub fn link(home: &Path, binary: &Binary, log: &mut Log) -> Result<Program, Failed> {
+    link_on_a_thread(home, binary, None, log)
+}
+
+/// Only the kernel at `index`, for launches that meet `assumptions`.
+pub fn link_variant(
+    home: &Path,
+    binary: &Binary,
+    index: usize,
+    assumptions: &Assumptions,
+) -> Result<Program, Log> {
+    let mut log = Log::default();
+    link_on_a_thread(home, binary, Some((index, assumptions)), &mut log).or(Err(log))
+}
+
+type Variant<'a> = Option<(usize, &'a Assumptions)>;
+
+fn link_on_a_thread(
+    home: &Path,
+    binary: &Binary,
+    variant: Variant,
+    log: &mut Log,
+) -> Result<Program, Failed> {
     let switches = Switches::from_environment().map_err(|advice| log.error(advice))?;
     let outcome = thread::scope(|scope| {
         thread::Builder::new()
             .name("katydid-build".into())
             .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, || compile(home, binary, &switches))
+            .spawn_scoped(scope, || compile(home, binary, variant, &switches))
             .map(|compiler| compiler.join())
     });
     match outcome {
@@ -39,7 +61,12 @@ pub fn link(home: &Path, binary: &Binary, log: &mut Log) -> Result<Program, Fail
     }
 }
 
-fn compile(home: &Path, binary: &Binary, switches: &Switches) -> Result<Program, Error> {
+fn compile(
+    home: &Path,
+    binary: &Binary,
+    variant: Variant,
+    switches: &Switches,
+) -> Result<Program, Error> {
     let modules: Vec<Module> = binary.units.iter().map(read).collect::<Result<_, _>>()?;
     let rules = binary.rules();
     let mut debug = switches.debug_options();
@@ -50,7 +77,11 @@ fn compile(home: &Path, binary: &Binary, switches: &Switches) -> Result<Program,
         uniform_groups: rules.contains(Rules::UNIFORM_GROUPS),
         debug,
     };
-    isa_compiler::compile(&Vec::from_iter(&modules), &options)
+    let modules = Vec::from_iter(&modules);
+    match variant {
+        None => isa_compiler::compile(&modules, &options),
+        Some((index, assumed)) => isa_compiler::compile_variant(&modules, &options, index, assumed),
+    }
 }
 
 fn read(unit: &Unit) -> Result<Module, Error> {

@@ -7,15 +7,18 @@ mod empty_arrays;
 pub(crate) mod features;
 mod link;
 mod options;
+mod pragmas;
 mod switches;
 mod tool;
 mod toolchain;
+mod type_hints;
 mod words;
 
 pub use binary::{Binary, BinaryKind, Unit};
 pub use clang::{Header, join_sources, translate};
-pub use link::link;
+pub use link::{link, link_variant};
 pub use options::{Options, Rules, Stage};
+pub use switches::Specialising;
 pub use toolchain::Toolchain;
 
 /// A step failed, and has said why in the build log.

@@ -2,6 +2,8 @@
 
 use isa_compiler::DebugOptions;
 
+use super::{Binary, Rules};
+
 const VARIABLE: &str = "KATYDID_COMPILER";
 
 #[derive(Default)]
@@ -10,6 +12,7 @@ pub struct Switches {
     serial_issue: bool,
     force_spilling: bool,
     dump: bool,
+    specialise_at_once: bool,
     skipped_passes: Vec<String>,
 }
 
@@ -23,11 +26,12 @@ impl Switches {
                 ("no-opt", _) => switches.no_optimization = true,
                 ("serial", _) => switches.serial_issue = true,
                 ("spill", _) => switches.force_spilling = true,
+                ("specialise", _) => switches.specialise_at_once = true,
                 ("dump", _) => switches.dump = true,
                 _ => {
                     return Err(format!(
                         "{VARIABLE} has no switch {switch:?}; it takes no-opt, skip=PASS, \
-                         serial, spill and dump"
+                         serial, spill, specialise and dump"
                     ));
                 }
             }
@@ -42,6 +46,33 @@ impl Switches {
             serial_issue: self.serial_issue,
             force_spilling: self.force_spilling,
             dump: self.dump.then_some(&print_stage),
+        }
+    }
+}
+
+/// When a program's kernels get variants.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Specialising {
+    Never,
+    WhenHot,
+    AtOnce,
+}
+
+impl Specialising {
+    pub fn of(binary: &Binary) -> Self {
+        let (switches, rules) = (
+            Switches::from_environment().unwrap_or_default(),
+            binary.rules(),
+        );
+        let is_off = switches.no_optimization
+            || switches.skipped_passes.iter().any(|pass| pass == "specialise" || pass == "all")
+            || rules.contains(Rules::OPT_DISABLE)
+            // A variant could keep a denormal that the general code flushes.
+            || rules.math().denorms_are_zero;
+        match (is_off, switches.specialise_at_once) {
+            (true, _) => Self::Never,
+            (false, true) => Self::AtOnce,
+            (false, false) => Self::WhenHot,
         }
     }
 }

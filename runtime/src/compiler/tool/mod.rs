@@ -82,6 +82,11 @@ impl Tool {
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).env_clear();
+        // A heap in large pages, grown in large steps, saves most of a run's page faults.
+        command.env(
+            "GLIBC_TUNABLES",
+            "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x800000",
+        );
         command.envs((self.libraries.iter()).map(|folder| ("LD_LIBRARY_PATH", folder)));
         command
     }

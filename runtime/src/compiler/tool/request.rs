@@ -15,6 +15,8 @@ use rustix::net::{
 /// Makes a tool a server, and holds its [`Tool::room`](super::Tool::room). The number changes with
 /// this protocol, as the library's file may be upgraded under a running program.
 pub const SERVER_VARIABLE: &str = "KATYDID_SERVE_1";
+/// The process that a server serves.
+pub const PROGRAM_VARIABLE: &str = "KATYDID_PROGRAM";
 
 const MOST_BYTES: usize = 64 << 10;
 /// Standard input, output and error, the working folder, and a socket for the exit code.

@@ -3,14 +3,15 @@
 
 use std::ffi::OsString;
 use std::io::Read;
+use std::iter;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{self, Child, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
-use std::{iter, mem, thread};
 
+use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socketpair};
 use rustix::process::{Gid, Uid, getegid, geteuid};
@@ -20,21 +21,17 @@ use crate::own_file;
 
 /// After so many starts in a row that served nothing, the tools are taken to be unable to.
 const MOST_FRUITLESS_STARTS: u32 = 8;
-const LOCK_TRIES: usize = 1000;
 
 static SERVERS: Mutex<Vec<Server>> = Mutex::new(Vec::new());
 static FRUITLESS_STARTS: AtomicU32 = AtomicU32::new(0);
 
 struct Server {
     tool: Tool,
-    owner: Owner,
+    /// A program that gives up its privileges needs other servers.
+    owner: (Uid, Gid),
     /// The server ends when this closes, however the program does.
     socket: Arc<OwnedFd>,
 }
-
-/// A program that has forked, or given up its privileges, needs servers of its own.
-#[derive(PartialEq, Eq)]
-struct Owner(u32, Uid, Gid);
 
 pub struct Run {
     reply: UnixStream,
@@ -95,12 +92,8 @@ fn connect(
     dead: Option<&Arc<OwnedFd>>,
     launcher: &mut Option<Child>,
 ) -> Option<Arc<OwnedFd>> {
-    // After a fork, the lock's holder may not exist.
-    let mut servers = (0..LOCK_TRIES)
-        .find_map(|_| SERVERS.try_lock().inspect_err(|_| thread::yield_now()).ok())?;
-    let owner = Owner(process::id(), geteuid(), getegid());
-    // A forked program may have closed the descriptors, and reused their numbers.
-    (servers.extract_if(.., |server| server.owner.0 != owner.0)).for_each(mem::forget);
+    let mut servers = SERVERS.lock();
+    let owner = (geteuid(), getegid());
     let is_dead = |server: &Server| dead.is_some_and(|dead| Arc::ptr_eq(dead, &server.socket));
     servers.retain(|server| server.owner == owner && !is_dead(server));
     if let Some(server) = servers.iter().find(|server| server.tool == *tool) {
@@ -129,6 +122,7 @@ fn launch(tool: &Tool, library: &Path) -> Option<(Child, OwnedFd)> {
     let mut command = tool.command();
     command.args(iter::repeat_n("", tool.room));
     command.env(request::SERVER_VARIABLE, tool.room.to_string());
+    command.env(request::PROGRAM_VARIABLE, process::id().to_string());
     // The variable cannot hold a folder with a space or a colon in its name.
     command.current_dir(library.parent()?);
     command.env("LD_PRELOAD", Path::new(".").join(library.file_name()?));

@@ -5,14 +5,17 @@
 //! fork waiting, which takes a [`request`] and returns to go on into `main`. So nothing here
 //! depends on LLVM's version, and no run sees what an earlier one did.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd, RawFd};
-use std::{env, fs, ptr, slice};
+use std::{env, fs, iter, ptr, slice};
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::{self, ForkResult};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::request;
 
@@ -43,6 +46,7 @@ extern "C" fn serve_if_asked(count: c_int, arguments: *mut *mut c_char) {
 fn serve(room: &mut [*mut c_char]) -> Option<()> {
     detach()?;
     let server = unistd::getpid();
+    let program = watch_program();
     loop {
         let (mut taken, mut taker) = io::pipe().ok()?;
         if fork()?.is_child() {
@@ -57,9 +61,20 @@ fn serve(room: &mut [*mut c_char]) -> Option<()> {
             return prepare_run(descriptors);
         }
         drop(taker);
-        // The fork ends unasked when the program does. Every run then dies with the server.
+        // The fork ends unasked when the program's socket closes, but a fork of the program may
+        // keep that open. Every run dies with the server.
+        let watched = iter::once(taken.as_fd()).chain(program.as_ref().map(AsFd::as_fd));
+        let mut watched = Vec::from_iter(watched.map(|file| PollFd::new(file, PollFlags::POLLIN)));
+        poll(&mut watched, PollTimeout::NONE).ok()?;
+        watched[0].any()?.then_some(())?;
         taken.read_exact(&mut [0]).ok()?;
     }
+}
+
+/// Becomes readable when the program ends. Some kernels have no such descriptors.
+fn watch_program() -> Option<OwnedFd> {
+    let program = env::var(request::PROGRAM_VARIABLE).ok()?.parse().ok()?;
+    pidfd_open(Pid::from_raw(program)?, PidfdFlags::empty()).ok()
 }
 
 /// Leaves the program with no child, and keeps nothing of the program's open.
@@ -97,13 +112,26 @@ fn prepare_run([input, output, messages, folder, reply]: [OwnedFd; 5]) -> Option
     unistd::dup2_stdout(output).ok()?;
     unistd::dup2_stderr(messages).ok()?;
     unistd::fchdir(folder).ok()?;
-    let reply = ptr::without_provenance_mut(reply.into_raw_fd() as usize);
-    // SAFETY: the handler is in a library that is never unloaded.
-    (unsafe { on_exit(report_exit, reply) } == 0).then_some(())
+    REPLY.set(Some(Reply(reply.into_raw_fd())));
+    Some(())
 }
 
-/// Runs after the destructors of what `main` made, and saves the wait for LLVM's own and for the
-/// kernel to take the process apart.
+/// The socket for the exit code.
+struct Reply(RawFd);
+
+thread_local! {
+    /// `exit` destroys this before it calls any handler, and calls the newest handler first.
+    static REPLY: Cell<Option<Reply>> = const { Cell::new(None) };
+}
+
+impl Drop for Reply {
+    fn drop(&mut self) {
+        // SAFETY: the handler is in a library that is never unloaded.
+        unsafe { on_exit(report_exit, ptr::without_provenance_mut(self.0 as usize)) };
+    }
+}
+
+/// Saves the wait for LLVM's destructors, and for the kernel to take the process apart.
 extern "C" fn report_exit(code: c_int, reply: *mut c_void) {
     let byte = code as u8;
     // SAFETY: these take no pointer but to `byte`, and the descriptors are this run's.
