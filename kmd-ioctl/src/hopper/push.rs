@@ -22,6 +22,10 @@ impl PushBuffer {
         self.words.clear();
     }
 
+    pub fn append(&mut self, more: &Self) {
+        self.words.extend_from_slice(&more.words);
+    }
+
     /// Sends `values` to `method` and the methods that follow it.
     #[inline]
     pub fn methods<const N: usize>(&mut self, subchannel: u32, method: u32, values: [u32; N]) {

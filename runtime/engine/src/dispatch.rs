@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use kmd_ioctl::ChannelKind;
+
 use crate::event::Record;
 use crate::gpu::PooledSyncobj;
 use crate::graph::{Interval, NodeId};
@@ -29,7 +31,10 @@ pub(crate) struct Task {
     /// The syncobj of the last user event that held it, for its job to carry.
     pub gate: Option<Arc<PooledSyncobj>>,
     pub traced: Option<Box<TracedTask>>,
-    has_migrated: bool,
+    /// Whether its buffers are known to be on its GPU, or to be on their way.
+    pub has_buffers: bool,
+    /// For the last command of a replay that takes several: the first, whose start is its own.
+    pub first_part: Option<Event>,
 }
 
 impl Task {
@@ -40,7 +45,8 @@ impl Task {
             times,
             gate: None,
             traced: None,
-            has_migrated: false,
+            has_buffers: false,
+            first_part: None,
         }
     }
 
@@ -63,11 +69,16 @@ enum Route {
     Channel(Plan),
 }
 
-fn route(task: Option<&Task>, engine: &Engine, gpu: &Gpu) -> Route {
+fn route(
+    task: Option<&Task>,
+    engine: &Engine,
+    gpu: &Gpu,
+    sms_are_free: impl Fn() -> bool,
+) -> Route {
     let Some(task) = task else {
         return Route::Through;
     };
-    if !task.has_migrated && crate::transfer::needs_migration(task.work(), gpu) {
+    if !task.has_buffers && crate::transfer::needs_migration(task.work(), gpu) {
         return Route::Migrate;
     }
     if engine.rehearsals.is_some()
@@ -75,11 +86,11 @@ fn route(task: Option<&Task>, engine: &Engine, gpu: &Gpu) -> Route {
     {
         return Route::Rehearse;
     }
-    match Plan::of(&task.duty, gpu) {
+    match Plan::of(&task.duty, gpu, sms_are_free) {
         Some(plan) => Route::Channel(plan),
         None if matches!(
             task.work(),
-            Work::Read { .. } | Work::Write { .. } | Work::Host(_)
+            Work::Read { .. } | Work::Write { .. } | Work::HostCopy { .. } | Work::Host(_)
         ) =>
         {
             Route::Host
@@ -112,7 +123,17 @@ impl Turn<'_> {
         let gpu = &engine.gpus()[self.graph[id].record.gpu.index];
         let after = self.positions_before(id);
         let must_wait = self.graph.has_predecessors(id);
-        match route(self.graph[id].task.as_deref(), engine, gpu) {
+        let sms_are_free = || self.schedulers[gpu.index].sms_are_free(&after);
+        let route = route(self.graph[id].task.as_deref(), engine, gpu, sms_are_free);
+        let runs = !matches!(route, Route::Through);
+        if engine.is_serial && runs && !matches!(self.graph[id].label, Label::Internal) {
+            if must_wait {
+                return self.graph.hold(id);
+            } else if !self.turnstile.admits(id) {
+                return;
+            }
+        }
+        match route {
             Route::Through => {
                 let now = self.take(id, gpu);
                 self.graph[id].positions = after;
@@ -164,7 +185,7 @@ impl Turn<'_> {
         let Some(task) = &mut self.graph[id].task else {
             return 0;
         };
-        if !task.has_migrated {
+        if !task.has_buffers {
             crate::transfer::record_residency(task.work(), gpu);
         }
         task.times.as_mut().map_or(0, |times| {
@@ -213,6 +234,12 @@ impl Turn<'_> {
 
     /// Gives lanes that have made room more to do. True if one took something.
     pub fn refill_lanes(&mut self) -> bool {
+        if let Some(id) = self.turnstile.next() {
+            if self.graph.is_ready(id) {
+                self.dispatch(id);
+            }
+            return true;
+        }
         for gpu in self.engine.gpus() {
             if let Some(lane) = self.schedulers[gpu.index].lane_to_resume() {
                 self.feed(gpu.index, lane);
@@ -222,8 +249,17 @@ impl Turn<'_> {
                 if !self.graph.is_ready(id) {
                     return true;
                 }
+                let sms_are_free = || {
+                    lane.is_some_and(|lane| lane.kind() == ChannelKind::Compute)
+                        && self.schedulers[gpu.index].sms_are_free(&Positions::default())
+                };
                 match (
-                    route(self.graph[id].task.as_deref(), self.engine, gpu),
+                    route(
+                        self.graph[id].task.as_deref(),
+                        self.engine,
+                        gpu,
+                        sms_are_free,
+                    ),
                     lane,
                 ) {
                     (Route::Channel(plan), Some(lane)) => {
@@ -276,6 +312,9 @@ impl Turn<'_> {
             ran.start = ran.start.max(times.submitted);
         }
         node.record.gpu.saw_time(ran.end);
+        if let Some(Work::Replay(script)) = node.task.as_deref().map(Task::work) {
+            script.learn_duration(&node.record.gpu, ran);
+        }
         if let Some(Duty::Work(Work::Launch(launch))) =
             node.task.as_mut().map(|task| &mut task.duty)
         {
@@ -297,7 +336,7 @@ impl Turn<'_> {
             .task
             .as_mut()
             .expect("only a task has buffers");
-        task.has_migrated = true;
+        task.has_buffers = true;
         let (needs, gpu) = (crate::transfer::Needs::of(task.work()), gpu.clone());
         self.on_host(id, move |engine| engine.migrate(needs, &gpu).map(|()| None));
     }

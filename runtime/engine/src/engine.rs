@@ -22,6 +22,8 @@ pub struct Settings {
     /// A wait that makes no progress for this long is reported.
     pub stall_after: Option<Duration>,
     pub trace: Option<PathBuf>,
+    /// Only one command runs at a time.
+    pub serial: bool,
     pub rehearsals: Option<Rehearsals>,
 }
 
@@ -38,6 +40,7 @@ impl Settings {
             stall_after: milliseconds
                 .filter(|&count| count > 0)
                 .map(Duration::from_millis),
+            serial: variable("KATYDID_SERIAL").is_some_and(|value| value != "0"),
             trace: variable("KATYDID_TRACE").map(PathBuf::from),
             rehearsals: variable("KATYDID_REHEARSE")
                 .filter(|value| value != "0")
@@ -58,6 +61,7 @@ pub struct Engine {
     pub(crate) migration: Mutex<()>,
     pub(crate) stall_after: Option<Duration>,
     pub(crate) trace: Option<Trace>,
+    pub(crate) is_serial: bool,
     pub(crate) rehearsals: Option<Rehearsals>,
 }
 
@@ -80,6 +84,7 @@ impl Engine {
             stall_after: settings.stall_after,
             trace: settings.trace.map(Trace::new),
             rehearsals: settings.rehearsals,
+            is_serial: settings.serial,
             gpus,
         })
     }

@@ -1,14 +1,14 @@
 //! One GPU's memory, syncobjs and clock. Its channels are in [`crate::schedule`].
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use kmd_ioctl::{Device, DeviceInfo, Domain, LARGE_PAGE, Syncobj};
 use parking_lot::Mutex;
 
-use crate::Result;
 use crate::memory::{Block, Heap, Pages};
+use crate::{Module, Result};
 
 pub(crate) const STAGING_BYTES: u64 = LARGE_PAGE;
 const KEPT_STAGING_BLOCKS: usize = 32;
@@ -21,6 +21,9 @@ pub struct Gpu {
     pub(crate) device: Arc<dyn Device>,
     pub(crate) buffers: Heap,
     pub(crate) programs: Heap,
+    pub(crate) scripts: Heap,
+    /// The kernels that copy and fill, once one has been needed.
+    pub(crate) shaders: OnceLock<Arc<Module>>,
     /// Counts the programs loaded, so that a channel knows when its instruction cache is stale.
     pub(crate) code_epoch: AtomicU64,
     staging: Mutex<Vec<Block>>,
@@ -35,6 +38,8 @@ impl Gpu {
             index,
             buffers: Heap::new(device.clone(), Domain::Video),
             programs: Heap::new(device.clone(), Domain::VideoMapped),
+            scripts: Heap::low(device.clone(), Domain::VideoMapped),
+            shaders: OnceLock::new(),
             device,
             code_epoch: AtomicU64::new(0),
             staging: Mutex::default(),

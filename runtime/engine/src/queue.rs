@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use crate::dispatch::{Duty, Task};
 use crate::event::Record;
 use crate::graph::{QueueOrder, Role};
-use crate::turn::Node;
-use crate::{Event, Gpu, Result, Scope, Status, Times, Work};
+use crate::turn::{Label, Node, Turn};
+use crate::{Event, Gpu, Recording, Result, Scope, Status, Times, Work};
 
 /// Objects that a command keeps alive. They are dropped under the engine's lock, before its status
 /// shows, so their destructors reach the program only through [`crate::run_callback`].
@@ -57,32 +57,80 @@ impl Queue {
 
     /// Fails only if a buffer cannot be allocated on the queue's GPU, and then changes nothing.
     pub fn enqueue(&self, command: Command<'_>) -> Result<Event> {
-        let Command {
-            name,
-            work,
-            waits,
-            blocking,
-            keep,
-        } = command;
-        let times = self.is_timed.then(|| Times {
-            queued: self.gpu.time(),
+        let queued = self.time();
+        command.work.prepare(&self.gpu)?;
+        let (record, task) = self.task(command.work, command.keep, queued);
+        let mut turn = self.scope.engine.turn();
+        turn.poll();
+        let label = turn.next_command(command.name, self.number);
+        self.add(&mut turn, &record, task, label, command.waits);
+        if command.blocking {
+            turn.wait_for(&record);
+        }
+        Ok(Event(record))
+    }
+
+    /// Enqueues a finished recording of the queue's GPU, as one command that keeps `keep`.
+    pub fn replay(
+        &self,
+        recording: &Arc<Recording>,
+        waits: &[Event],
+        mut keep: Keep,
+    ) -> Result<Event> {
+        let queued = self.time();
+        let mut parts = recording.commands()?;
+        let last = parts.pop().unwrap_or(Work::Nothing);
+        keep.push(recording.clone());
+
+        // One turn, so that no other thread's command comes between the parts.
+        let mut turn = self.scope.engine.turn();
+        turn.poll();
+        let label = turn.next_command("command buffer", self.number);
+        let (mut first, mut previous) = (None, None);
+        for work in parts {
+            let (record, task) = self.task(work, keep.clone(), queued);
+            let waits = previous.as_ref().map_or(waits, std::slice::from_ref);
+            self.add(&mut turn, &record, task, label, waits);
+            first.get_or_insert_with(|| Event(record.clone()));
+            previous = Some(Event(record));
+        }
+        let (record, mut task) = self.task(last, keep, queued);
+        task.first_part = first;
+        let waits = previous.as_ref().map_or(waits, std::slice::from_ref);
+        self.add(&mut turn, &record, task, label, waits);
+        Ok(Event(record))
+    }
+
+    /// The time, if the queue's commands are timed.
+    fn time(&self) -> Option<u64> {
+        self.is_timed.then(|| self.gpu.time())
+    }
+
+    fn task(&self, work: Work, keep: Keep, queued: Option<u64>) -> (Arc<Record>, Box<Task>) {
+        let times = queued.map(|queued| Times {
+            queued,
             ..Times::default()
         });
-        for access in work.accesses() {
-            access.storage.address(&self.gpu)?;
-        }
-        let role = match work {
-            Work::Marker => Role::Marker,
-            Work::Barrier => Role::Barrier,
+        let mut task = Box::new(Task::new(Duty::Work(work), keep, times));
+        task.has_buffers = self.scope.gpus.len() == 1;
+        let record = Record::new(&self.scope.engine, Some(&self.scope), &self.gpu);
+        (record, task)
+    }
+
+    fn add(
+        &self,
+        turn: &mut Turn<'_>,
+        record: &Arc<Record>,
+        task: Box<Task>,
+        label: Label,
+        waits: &[Event],
+    ) {
+        let role = match task.duty {
+            Duty::Work(Work::Marker) => Role::Marker,
+            Duty::Work(Work::Barrier) => Role::Barrier,
             _ => Role::Command,
         };
-        let engine = &self.scope.engine;
-        let record = Record::new(engine, Some(&self.scope), &self.gpu);
-        let task = Box::new(Task::new(Duty::Work(work), keep, times));
-
-        let mut turn = engine.turn();
-        turn.poll();
-        let mut node = Node::new(record.clone(), turn.next_command(name, self.number));
+        let mut node = Node::new(record.clone(), label);
         node.task = Some(task);
         let list: SmallVec<[_; 4]> = waits
             .iter()
@@ -98,10 +146,6 @@ impl Queue {
             turn.graph.follows_end_at(id, times.end);
         }
         turn.added(id, waits);
-        if blocking {
-            turn.wait_for(&record);
-        }
-        Ok(Event(record))
     }
 
     /// Returns once every command enqueued so far has ended.

@@ -23,6 +23,7 @@ pub(crate) enum Direction {
 /// A command that runs on the host.
 pub(crate) enum HostJob {
     Stream(Direction, BoxCopy),
+    Copy(BoxCopy),
     Call(Box<dyn FnOnce() + Send>),
 }
 
@@ -46,6 +47,11 @@ impl HostJob {
                     extent: *extent,
                 },
             ),
+            Work::HostCopy { from, to, extent } => Self::Copy(BoxCopy {
+                from: from.0,
+                to: to.0,
+                extent: *extent,
+            }),
             Work::Host(call) => Self::Call(std::mem::replace(call, Box::new(|| {}))),
             _ => unreachable!("other work runs on a channel"),
         }
@@ -55,6 +61,11 @@ impl HostJob {
         match self {
             // SAFETY: the host's side is a `HostPlace`, whose command has not ended.
             Self::Stream(direction, copy) => unsafe { engine.stream(gpu, direction, copy) },
+            Self::Copy(copy) => {
+                // SAFETY: both sides are `HostPlace`s that lie apart, and their command has not ended.
+                unsafe { copy.run_on_host() };
+                Ok(())
+            }
             Self::Call(call) => {
                 call();
                 Ok(())
@@ -272,12 +283,12 @@ impl Needs {
             needs_contents: access.needs_contents,
             writes: access.writes,
         };
-        Self(work.accesses().into_iter().map(own).collect())
+        Self(work.accesses().map(own).collect())
     }
 }
 
 pub(crate) fn needs_migration(work: &Work, gpu: &Gpu) -> bool {
-    work.accesses().into_iter().any(|access| {
+    work.accesses().any(|access| {
         let residency = access
             .storage
             .residency
@@ -290,7 +301,7 @@ pub(crate) fn needs_migration(work: &Work, gpu: &Gpu) -> bool {
 
 /// Notes the writes of a command that is about to run on `gpu`.
 pub(crate) fn record_residency(work: &Work, gpu: &Gpu) {
-    for access in work.accesses().into_iter().filter(|access| access.writes) {
+    for access in work.accesses().filter(|access| access.writes) {
         access.storage.residency.iter().for_each(|residency| {
             residency
                 .lock()

@@ -12,6 +12,7 @@ use crate::graph::{Graph, NodeId, Outcome, Step};
 use crate::monitor::Monitor;
 use crate::pool::drop_deferring;
 use crate::schedule::{Positions, Scheduler};
+use crate::serial::Turnstile;
 use crate::sync::MutexGuard;
 use crate::{Engine, Event, Gpu, Status, Times};
 
@@ -82,6 +83,7 @@ pub(crate) struct State {
     pub left_for_spinners: Vec<(NodeId, crate::pool::Task)>,
     /// Reads whose bytes have not reached the program's memory yet.
     pub downloads: usize,
+    pub turnstile: Turnstile,
     watched_nodes: usize,
     counts: Counts,
 }
@@ -95,6 +97,7 @@ impl State {
             spinners: Vec::new(),
             left_for_spinners: Vec::new(),
             downloads: 0,
+            turnstile: Turnstile::default(),
             watched_nodes: 0,
             counts: Counts::default(),
         }
@@ -204,15 +207,19 @@ impl Turn<'_> {
     }
 
     fn end(&mut self, id: NodeId, outcome: Outcome) {
+        self.turnstile.ended(id);
         let task = self.graph[id].task.as_ref();
-        let times = task
-            .and_then(|task| task.times)
-            .zip(outcome.ok())
-            .map(|(times, ran)| Times {
+        let times = task.zip(outcome.ok()).and_then(|(task, ran)| {
+            let own = Times {
                 start: ran.start,
+                ..task.times?
+            };
+            let first = task.first_part.as_ref().and_then(|first| first.0.times());
+            Some(Times {
                 end: ran.end,
-                ..times
-            });
+                ..first.unwrap_or(own)
+            })
+        });
         let status = outcome.map_or_else(Status::Failed, |_| Status::Complete);
         if let Some(trace) = &self.engine.trace {
             trace.ended(&self.graph[id], status, times);

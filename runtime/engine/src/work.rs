@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::schedule::Script;
 use crate::{Module, Storage};
 
 /// Bytes in a row, rows in a slice, and slices.
@@ -38,6 +39,14 @@ pub enum Work {
         to: Place,
         extent: Extent,
     },
+    /// The two boxes do not overlap.
+    HostCopy {
+        from: HostPlace,
+        to: HostPlace,
+        extent: Extent,
+    },
+    /// Only [`crate::Queue::replay`] makes this.
+    Replay(Arc<Script>),
     Migrate {
         spans: Vec<Span>,
         keep_contents: bool,
@@ -89,8 +98,9 @@ pub struct NdRange {
 }
 
 /// Takes a launch's printf records, and the address of its program's data segment.
-pub type Printer = Box<dyn FnOnce(&[u8], u64) + Send>;
+pub type Printer = Arc<dyn Fn(&[u8], u64) + Send + Sync>;
 
+#[derive(Clone)]
 pub struct Launch {
     pub module: Arc<Module>,
     pub kernel: usize,
@@ -129,6 +139,12 @@ impl Span {
     }
 }
 
+impl BufferUse {
+    fn access(&self) -> Access<'_> {
+        self.span.access(true, self.writes)
+    }
+}
+
 impl Place {
     fn access(&self, [bytes, rows, slices]: Extent, writes: bool) -> Access<'_> {
         let len = slices.saturating_sub(1) * self.slice_pitch
@@ -145,29 +161,29 @@ impl Place {
 }
 
 impl Work {
-    pub(crate) fn accesses(&self) -> SmallVec<[Access<'_>; 4]> {
-        match self {
-            Self::Marker | Self::Barrier | Self::Nothing | Self::Host(_) => SmallVec::new(),
-            Self::Launch(launch) => launch
-                .buffers
-                .iter()
-                .map(|used| used.span.access(true, used.writes))
-                .collect(),
-            Self::Copy { from, to, extent } => {
-                [from.access(*extent, false), to.access(*extent, true)]
-                    .into_iter()
-                    .collect()
+    pub(crate) fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
+        (0..).map_while(|index| self.access(index))
+    }
+
+    fn access(&self, index: usize) -> Option<Access<'_>> {
+        match (self, index) {
+            (Self::Launch(launch), _) => launch.buffers.get(index).map(BufferUse::access),
+            (Self::Replay(script), _) => script.buffers.get(index).map(BufferUse::access),
+            (Self::Copy { from, extent, .. } | Self::Read { from, extent, .. }, 0) => {
+                Some(from.access(*extent, false))
             }
-            Self::Fill { to, .. } => [to.access(false, true)].into_iter().collect(),
-            Self::Read { from, extent, .. } => [from.access(*extent, false)].into_iter().collect(),
-            Self::Write { to, extent, .. } => [to.access(*extent, true)].into_iter().collect(),
-            Self::Migrate {
-                spans,
-                keep_contents,
-            } => spans
-                .iter()
-                .map(|span| span.access(*keep_contents, !keep_contents))
-                .collect(),
+            (Self::Copy { to, extent, .. }, 1) | (Self::Write { to, extent, .. }, 0) => {
+                Some(to.access(*extent, true))
+            }
+            (Self::Fill { to, .. }, 0) => Some(to.access(false, true)),
+            (
+                Self::Migrate {
+                    spans,
+                    keep_contents,
+                },
+                _,
+            ) => Some(spans.get(index)?.access(*keep_contents, !keep_contents)),
+            _ => None,
         }
     }
 }

@@ -5,21 +5,26 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use super::arguments::{FromC, Handle, Handles, Out};
-use crate::core::{Event, Memory, Queue, error_code, status_code};
+use super::command_buffer::{Recorder, Slot};
+use crate::core::{CommandBuffer, Event, Memory, Queue, error_code, status_code};
 use crate::object::Ref;
 use crate::{Result, ensure};
 
-/// A command's wait list, and the place for its own event.
-pub struct Events {
-    waits: Handles<Event>,
-    own: Out<cl_event>,
+/// What a command waits for, and how later ones can wait for it.
+pub enum Events {
+    Enqueued {
+        waits: Handles<Event>,
+        own: Out<cl_event>,
+    },
+    /// The command goes into a command buffer.
+    Recorded(Recorder),
 }
 
 impl FromC<(cl_uint, *const cl_event, *mut cl_event)> for Events {
     unsafe fn from_c((count, list, own): (cl_uint, *const cl_event, *mut cl_event)) -> Self {
         // SAFETY: the caller's promise covers both parts.
         let (waits, own) = unsafe { (Handles::from_c((count, list)), Out::from_c(own)) };
-        Self { waits, own }
+        Self::Enqueued { waits, own }
     }
 }
 
@@ -30,30 +35,41 @@ pub struct Command {
     waits: SmallVec<[engine::Event; 4]>,
     own_event: Option<Out<cl_event>>,
     blocking: bool,
+    slot: Option<Slot>,
 }
 
 impl Command {
     pub fn new(queue: Handle<Queue>, events: Events) -> Result<Self> {
-        let mut command = Self::without_events(queue)?;
-        for event in events
-            .waits
-            .optional()
-            .or(Err(CL_INVALID_EVENT_WAIT_LIST))?
-        {
-            command.wait_for(&event.get().or(Err(CL_INVALID_EVENT_WAIT_LIST))?)?;
-        }
-        command.own_event = Some(events.own).filter(Out::is_wanted);
+        let Events::Recorded(recorder) = events else {
+            return Self::on(queue.get()?, events);
+        };
+        let slot = recorder.slot(queue)?;
+        let mut command = Self::without_events(slot.buffer.queue.clone());
+        command.slot = Some(slot);
         Ok(command)
     }
 
-    fn without_events(queue: Handle<Queue>) -> Result<Self> {
-        Ok(Self {
-            queue: queue.get()?,
+    /// For a command that cannot be recorded.
+    pub fn on(queue: Ref<Queue>, events: Events) -> Result<Self> {
+        let mut command = Self::without_events(queue);
+        if let Events::Enqueued { waits, own } = events {
+            for event in waits.optional().or(Err(CL_INVALID_EVENT_WAIT_LIST))? {
+                command.wait_for(&event.get().or(Err(CL_INVALID_EVENT_WAIT_LIST))?)?;
+            }
+            command.own_event = Some(own).filter(Out::is_wanted);
+        }
+        Ok(command)
+    }
+
+    fn without_events(queue: Ref<Queue>) -> Self {
+        Self {
+            queue,
             keep: Keep::new(),
             waits: SmallVec::new(),
             own_event: None,
             blocking: false,
-        })
+            slot: None,
+        }
     }
 
     fn wait_for(&mut self, event: &Ref<Event>) -> Result<()> {
@@ -81,7 +97,22 @@ impl Command {
     }
 
     pub fn enqueue(self, command_type: cl_command_type, work: Work) -> Result<()> {
-        self.enqueue_with_event(command_type, work).map(drop)
+        match self.slot {
+            Some(slot) => slot.fill(work, self.keep),
+            None => self.enqueue_with_event(command_type, work).map(drop),
+        }
+    }
+
+    pub fn replay(mut self, buffer: Ref<CommandBuffer>) -> Result<()> {
+        self.keep.push(buffer.clone());
+        let event = (self.queue.commands).replay(&buffer.recording, &self.waits, self.keep);
+        let event = event.or(Err(CL_OUT_OF_RESOURCES))?;
+        if let Some(place) = self.own_event {
+            place.write(
+                Event::of_command(self.queue, CL_COMMAND_COMMAND_BUFFER_KHR, event).hand_over(),
+            );
+        }
+        Ok(())
     }
 
     pub fn enqueue_with_event(
@@ -145,18 +176,18 @@ pub fn barrier(queue: Handle<Queue>, events: Events) -> Result<()> {
 }
 
 pub fn marker_after_all(queue: Handle<Queue>, event: Out<cl_event>) -> Result<()> {
-    let mut command = Command::without_events(queue)?;
+    let mut command = Command::without_events(queue.get()?);
     ensure(event.is_wanted(), CL_INVALID_VALUE)?;
     command.own_event = Some(event);
     command.enqueue(CL_COMMAND_MARKER, Work::Marker)
 }
 
 pub fn barrier_after_all(queue: Handle<Queue>) -> Result<()> {
-    Command::without_events(queue)?.enqueue(CL_COMMAND_BARRIER, Work::Barrier)
+    Command::without_events(queue.get()?).enqueue(CL_COMMAND_BARRIER, Work::Barrier)
 }
 
 pub fn wait_for_events(queue: Handle<Queue>, events: Handles<Event>) -> Result<()> {
-    let mut command = Command::without_events(queue)?;
+    let mut command = Command::without_events(queue.get()?);
     for event in events.required()? {
         command.wait_for(&event.get()?)?;
     }

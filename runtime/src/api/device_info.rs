@@ -28,6 +28,7 @@ pub fn get(device: Handle<Device>, name: cl_device_info, query: Query) -> Result
         .or_else(|| arithmetic(name, &query))
         .or_else(|| language(name, &query))
         .or_else(|| images(name, &query))
+        .or_else(|| super::command_buffer::device_info(name, &query))
         .or_else(|| absent_features(name, &query))
         .unwrap_or(Err(CL_INVALID_VALUE))
 }

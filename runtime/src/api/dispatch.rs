@@ -52,7 +52,7 @@ fn extension_function(name: Option<&[u8]>) -> *mut c_void {
         b"clCreateProgramWithILKHR" => slot!(clCreateProgramWithIL),
         b"clGetKernelSubGroupInfoKHR" => slot!(clGetKernelSubGroupInfoKHR),
         b"clGetKernelSuggestedLocalWorkSizeKHR" => slot!(clGetKernelSuggestedLocalWorkSize),
-        _ => ptr::null_mut(),
+        name => super::command_buffer::function(name).unwrap_or_default(),
     }
 }
 

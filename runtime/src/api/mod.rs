@@ -9,6 +9,7 @@ mod arguments;
 mod buffer;
 mod build;
 mod command;
+mod command_buffer;
 mod context;
 mod device;
 mod device_info;

@@ -106,10 +106,11 @@ pub fn copy(
             to,
             extent,
         },
-        // SAFETY: as above, and the two ranges are apart.
-        (None, None) => Work::Host(Box::new(move || unsafe {
-            (target.pointer()).copy_from_nonoverlapping(source.pointer(), size as usize);
-        })),
+        (None, None) => Work::HostCopy {
+            from: on_host(source)?,
+            to: on_host(target)?,
+            extent,
+        },
     };
     command.enqueue(CL_COMMAND_SVM_MEMCPY, transfer::unless(size == 0, work))
 }

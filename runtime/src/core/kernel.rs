@@ -228,7 +228,7 @@ impl Kernel {
             buffers,
             printer: entry.info().prints.then(|| {
                 let code = entry.executable.code.clone();
-                Box::new(move |records: &[u8], data_address| {
+                Arc::new(move |records: &[u8], data_address| {
                     printf::write(&isa_compiler::format_printf(&code, data_address, records));
                 }) as _
             }),

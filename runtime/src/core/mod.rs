@@ -1,5 +1,6 @@
 //! OpenCL's objects. Their methods trust their arguments: `api` has checked them.
 
+mod command_buffer;
 mod context;
 mod destructors;
 mod event;
@@ -15,6 +16,7 @@ mod rectangle;
 mod sampler;
 mod svm;
 
+pub use command_buffer::CommandBuffer;
 pub use context::{Context, Notify};
 pub use event::{Event, status_code};
 pub use image::Image;

@@ -1,6 +1,7 @@
 //! GPU addresses. Those that kernels see are reserved on the host too, so that they are unique
 //! across GPUs and can be shared with the host.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
@@ -8,13 +9,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use kmd_ioctl::{GpuAddress, KERNEL_RANGE_END, LARGE_PAGE, LOW_ADDRESS_END};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use parking_lot::Mutex;
 
 use crate::{Error, Result};
 
 /// A range of whole large pages that nothing else in the process uses.
 pub struct Reservation {
-    mapping: NonNull<c_void>,
-    mapped_bytes: usize,
+    /// The host's mapping and its length. A low range has none.
+    mapping: Option<(NonNull<c_void>, usize)>,
     pub address: GpuAddress,
     pub bytes: u64,
 }
@@ -49,8 +51,7 @@ impl Reservation {
         let mapping = mapping.map_err(|_| Error::OutOfMemory)?;
         let address = (mapping.as_ptr() as u64).next_multiple_of(LARGE_PAGE);
         let reservation = Self {
-            mapping,
-            mapped_bytes: length.get(),
+            mapping: Some((mapping, length.get())),
             address,
             bytes,
         };
@@ -60,17 +61,37 @@ impl Reservation {
             Ok(reservation)
         }
     }
-}
 
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `new` made, and its users hold `self`.
-        let _ = unsafe { munmap(self.mapping, self.mapped_bytes) };
+    /// A range that push buffers and QMDs can lie in, and kernels never see.
+    pub fn low(bytes: u64) -> Result<Self> {
+        let bytes = bytes.max(1).next_multiple_of(LARGE_PAGE);
+        let room = bytes.next_power_of_two();
+        let freed = FREED_LOW.lock().get_mut(&room).and_then(Vec::pop);
+        Ok(Self {
+            mapping: None,
+            address: freed.map_or_else(|| low_addresses(room), Ok)?,
+            bytes,
+        })
     }
 }
 
-/// A range that push buffers and QMDs can lie in. Only opening a channel takes one, so they are
-/// not reused.
+/// Low ranges to use again, by their size rounded up to a power of two.
+static FREED_LOW: Mutex<BTreeMap<u64, Vec<GpuAddress>>> = Mutex::new(BTreeMap::new());
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        match self.mapping {
+            // SAFETY: this is the mapping that `new` made, and its users hold `self`.
+            Some((start, length)) => _ = unsafe { munmap(start, length) },
+            None => {
+                let room = self.bytes.next_power_of_two();
+                FREED_LOW.lock().entry(room).or_default().push(self.address);
+            }
+        }
+    }
+}
+
+/// A range that push buffers and QMDs can lie in, for good.
 pub fn low_addresses(bytes: u64) -> Result<GpuAddress> {
     static NEXT: AtomicU64 = AtomicU64::new(1 << 33);
     let bytes = bytes.next_multiple_of(LARGE_PAGE);

@@ -47,6 +47,7 @@ struct Class {
 pub struct Heap {
     device: Arc<dyn Device>,
     domain: Domain,
+    reserve: fn(u64) -> Result<Reservation>,
     classes: [Arc<Mutex<Class>>; CLASSES],
 }
 
@@ -68,7 +69,16 @@ impl Heap {
         Self {
             device,
             domain,
+            reserve: |bytes| Reservation::new(bytes, false),
             classes: Default::default(),
+        }
+    }
+
+    /// A heap that push buffers and QMDs can lie in.
+    pub fn low(device: Arc<dyn Device>, domain: Domain) -> Self {
+        Self {
+            reserve: Reservation::low,
+            ..Self::new(device, domain)
         }
     }
 
@@ -79,7 +89,8 @@ impl Heap {
         prepare: impl FnOnce(&Arc<Pages>) -> Result<()>,
     ) -> Result<Block> {
         let new_pages = || {
-            let pages = Arc::new(Pages::new(&*self.device, self.domain, bytes)?);
+            let range = Arc::new((self.reserve)(bytes)?);
+            let pages = Arc::new(Pages::at(&*self.device, self.domain, range)?);
             prepare(&pages).map(|()| pages)
         };
         if bytes > LARGE_PAGE / 2 {

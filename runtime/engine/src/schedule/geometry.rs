@@ -101,7 +101,7 @@ impl BoxCopy {
     }
 
     /// The same copy, with rows and slices joined wherever neither side has a gap.
-    fn merged(mut self) -> Self {
+    pub fn merged(mut self) -> Self {
         for _ in 0..2 {
             let [bytes, rows, slices] = self.extent;
             let sides = [self.from, self.to];

@@ -5,15 +5,20 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use kmd_ioctl::hopper::{PrivateMemory, PushBuffer, Report};
 use kmd_ioctl::{Channel, ChannelKind, Device, Domain, GpuAddress, Job, LARGE_PAGE, Memory, Push};
+use smallvec::SmallVec;
 
+use super::LaneId;
 use super::ring::{Ring, Slice};
 use crate::Result;
+use crate::gpu::PooledSyncobj;
 use crate::graph::Interval;
 use crate::memory::Pages;
 
 const SLOTS: u64 = 1024;
 const HOST_RING_BYTES: u64 = 256 << 10;
 const ORDER_WORD_BYTES: u64 = 256;
+
+pub type Pushes = SmallVec<[Push; 5]>;
 
 /// A backing for private memory.
 pub struct Private {
@@ -31,6 +36,8 @@ pub struct Hardware {
     pub reports: Reports,
     /// Those not sent yet.
     pub methods: PushBuffer,
+    /// The pushes not sent yet, which come before `methods`.
+    pushes: Pushes,
     pub private: Option<Private>,
     /// The latest program that the channel's instruction cache knows of.
     pub code_epoch: u64,
@@ -64,21 +71,50 @@ impl Hardware {
             host,
             reports,
             methods: first_methods(kind),
+            pushes: Pushes::new(),
             private: None,
             code_epoch: 0,
         })
     }
 
+    /// A new backing, if threads of `bytes` need a larger one than the channel has.
+    pub fn larger_private(&self, device: &dyn Device, bytes: u32) -> Result<Option<Private>> {
+        let layout = PrivateMemory::for_threads_of(bytes.next_multiple_of(128));
+        let present = self.private.as_ref();
+        if layout.bytes_per_tpc <= present.map_or(0, |private| private.layout.bytes_per_tpc) {
+            return Ok(None);
+        }
+        let pages = Pages::new(device, Domain::Video, layout.total_bytes())?;
+        Ok(Some(Private { layout, pages }))
+    }
+
+    /// Runs methods that lie elsewhere, after those written so far.
+    pub fn call(&mut self, push: Push) {
+        self.end_push();
+        self.pushes.push(push);
+    }
+
+    /// Whether the job could take one more call.
+    pub fn has_room_for_a_call(&self, max_pushes: usize) -> bool {
+        self.pushes.len() + 3 <= max_pushes.min(self.pushes.inline_size())
+    }
+
     /// Moves the methods to the ring, and sends all that was written there on its way.
-    pub fn take_push(&mut self) -> Push {
-        let methods = self.methods.bytes();
-        let push = Push {
-            address: self.video.write(&[methods], 64),
-            bytes: methods.len() as u32,
-        };
-        self.methods.clear();
+    pub fn take_pushes(&mut self) -> Pushes {
+        self.end_push();
         kmd_ioctl::drain_write_combining();
-        push
+        std::mem::take(&mut self.pushes)
+    }
+
+    fn end_push(&mut self) {
+        let methods = self.methods.bytes();
+        if !methods.is_empty() {
+            self.pushes.push(Push {
+                address: self.video.write(&[methods], 64),
+                bytes: methods.len() as u32,
+            });
+            self.methods.clear();
+        }
     }
 
     /// Opens a new channel, in the state that the last push expects. If that push replaces the
@@ -98,7 +134,7 @@ impl Hardware {
             }
             self.methods.invalidate_shader_caches();
         }
-        let pushes = &[self.take_push()];
+        let pushes = &self.take_pushes();
         Ok(self.channel.exec(Job {
             pushes,
             ..Job::default()
@@ -164,5 +200,20 @@ impl Reports {
             .as_ptr()
             .cast::<Slot>()
             .wrapping_add((serial % SLOTS) as usize)
+    }
+}
+
+/// A lane's oldest piece, as the monitor needs it outside the lock.
+pub struct Head {
+    pub lane: LaneId,
+    pub serial: u64,
+    pub syncobj: Arc<PooledSyncobj>,
+    pub ends_its_batch: bool,
+    pub reports: Reports,
+}
+
+impl Head {
+    pub fn has_reported(&self) -> bool {
+        self.reports.has(self.serial)
     }
 }

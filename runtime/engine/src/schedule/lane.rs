@@ -11,17 +11,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use kmd_ioctl::hopper::{PrivateMemory, Release};
-use kmd_ioctl::{Domain, Job};
+use kmd_ioctl::Job;
+use kmd_ioctl::hopper::Release;
 use smallvec::SmallVec;
 
-use super::hardware::{Hardware, Private, Reports, order_word};
+use super::hardware::{Hardware, Head, Private, order_word};
 use super::launch::TIMEOUT_MARGIN;
 use super::plan::{INLINE_BYTES, Target};
+use super::script::Image;
 use super::{BoxCopy, Epilogue, LaneId, News, Plan, Position, Positions, PrintfBuffer};
 use crate::gpu::PooledSyncobj;
 use crate::graph::{Interval, NodeId};
-use crate::memory::Pages;
 use crate::{Error, Gpu, Result, Work};
 
 /// Fewer than there are slots for reports.
@@ -49,6 +49,7 @@ struct Current {
     next_piece: u64,
     printf: Option<PrintfBuffer>,
     larger_private: Option<Private>,
+    image: Option<Arc<Image>>,
 }
 
 /// A piece that has been written and has not reported yet.
@@ -66,6 +67,8 @@ struct Flight {
     delivery: Option<BoxCopy>,
     /// The pieces before this one may still be using it.
     replaced_private: Option<Private>,
+    /// Holding it keeps other lanes from running it.
+    _image: Option<Arc<Image>>,
 }
 
 struct Batch {
@@ -90,21 +93,8 @@ pub struct Lane {
     after: Positions,
     /// When the oldest unfinished command started.
     started_at: u64,
-}
-
-/// A lane's oldest piece, as the monitor needs it outside the lock.
-pub struct Head {
-    pub lane: LaneId,
-    pub serial: u64,
-    pub syncobj: Arc<PooledSyncobj>,
-    pub ends_its_batch: bool,
-    reports: Reports,
-}
-
-impl Head {
-    pub fn has_reported(&self) -> bool {
-        self.reports.has(self.serial)
-    }
+    /// The serial number of the last piece that runs kernels of the program's.
+    last_kernel: u64,
 }
 
 impl Lane {
@@ -119,6 +109,7 @@ impl Lane {
             current: None,
             after: Positions::default(),
             started_at: 0,
+            last_kernel: 0,
         }
     }
 
@@ -149,6 +140,13 @@ impl Lane {
     /// Whether all of the lane's work is among what `after` implies.
     pub fn ends_at(&self, after: &Positions) -> bool {
         self.accepts_more() && after.covers(Position::new(self.gpu.index, self.id, self.written()))
+    }
+
+    /// Whether the lane has a kernel to run that is not among what `after` implies.
+    pub fn has_kernel_beyond(&self, after: &Positions) -> bool {
+        let last = Position::new(self.gpu.index, self.id, self.last_kernel);
+        (self.current.as_ref()).is_some_and(|current| current.assignment.plan.runs_kernels())
+            || (self.last_kernel > self.retired && !after.covers(last))
     }
 
     pub fn unwritten(&self) -> Option<NodeId> {
@@ -212,24 +210,12 @@ impl Lane {
             .prints()
             .then(|| PrintfBuffer::new(&self.gpu))
             .transpose()?;
-        let mut larger_private = None;
-        if let Plan::Launch {
-            private_bytes: bytes @ 1..,
-            ..
-        } = assignment.plan
-        {
-            let layout = PrivateMemory::for_threads_of(bytes.next_multiple_of(128));
-            if hardware
-                .private
-                .as_ref()
-                .is_none_or(|private| private.layout.bytes_per_tpc < layout.bytes_per_tpc)
-            {
-                larger_private = Some(Private {
-                    layout,
-                    pages: Pages::new(&*self.gpu.device, Domain::Video, layout.total_bytes())?,
-                });
-            }
-        }
+        let larger_private =
+            hardware.larger_private(&*self.gpu.device, assignment.plan.private_bytes())?;
+        let image = match &assignment.plan {
+            Plan::Replay(script) => Some(script.image_for(self.id, &self.gpu)?),
+            _ => None,
+        };
         if self.flights.is_empty() {
             self.after = Positions::default();
         }
@@ -239,6 +225,7 @@ impl Lane {
             next_piece: 0,
             printf,
             larger_private,
+            image,
         });
         Ok(())
     }
@@ -326,7 +313,9 @@ impl Lane {
             .is_some_and(|(batch, hardware)| {
                 let bytes = hardware.video.mark() - batch.video_mark
                     + hardware.methods.bytes().len() as u64;
-                batch.pieces >= BATCH_PIECES || bytes >= BATCH_BYTES
+                batch.pieces >= BATCH_PIECES
+                    || bytes >= BATCH_BYTES
+                    || !hardware.has_room_for_a_call(self.gpu.info().max_pushes)
             })
     }
 
@@ -340,7 +329,6 @@ impl Lane {
         let Hardware {
             reports,
             video,
-            host,
             methods,
             ..
         } = hardware;
@@ -352,7 +340,7 @@ impl Lane {
             methods.set_private_memory(private.pages.range.address, private.layout);
             replaced_private = hardware.private.replace(private);
         }
-        if matches!(*plan, Plan::Launch { code_epoch, .. } if code_epoch > hardware.code_epoch) {
+        if plan.code_epoch() > hardware.code_epoch {
             hardware.code_epoch = self.gpu.code_epoch.load(Ordering::SeqCst);
             methods.invalidate_shader_caches();
         }
@@ -379,21 +367,23 @@ impl Lane {
             current.next_piece,
             work,
             Target {
-                methods,
-                video,
-                host,
+                hardware,
+                image: current.image.as_deref(),
                 releases: [report, order],
                 printf_buffer,
             },
         );
-        methods.acquire(order.address, order.value);
+        hardware.methods.acquire(order.address, order.value);
+        if plan.runs_kernels() {
+            self.last_kernel = serial;
+        }
 
         current.next_piece += 1;
         batch.pieces += 1;
         self.flights.push_back(Flight {
             syncobj: batch.syncobj.clone(),
             video_mark: batch.video_mark,
-            host_mark: host.mark(),
+            host_mark: hardware.host.mark(),
             starts_command,
             is_timed: timestamp,
             overdue_at: self
@@ -404,6 +394,7 @@ impl Lane {
             ending: None,
             delivery,
             replaced_private,
+            _image: current.image.clone(),
         });
     }
 
@@ -412,10 +403,10 @@ impl Lane {
         let (Some(batch), Some(hardware)) = (self.batch.take(), &mut self.hardware) else {
             return Ok(());
         };
-        let push = hardware.take_push();
+        let pushes = hardware.take_pushes();
         let waits: SmallVec<[_; 2]> = batch.waits.iter().map(|wait| wait.handle).collect();
         let job = Job {
-            pushes: &[push],
+            pushes: &pushes,
             waits: &waits,
             signals: &[batch.syncobj.handle],
             ends_idle: true,

@@ -34,7 +34,7 @@ pub struct Cuts {
 impl Cuts {
     pub fn of(launch: &Launch, gpu: &Gpu) -> Self {
         let Some(timeout) = gpu.info().job_timeout else {
-            return Self::at_most(&launch.range, u64::MAX, None);
+            return Self::by_grid(&launch.range);
         };
         let (wave, waves) = waves(launch, gpu);
         let (waves_per_cut, duration) = match launch.module.kernels[launch.kernel]
@@ -52,6 +52,11 @@ impl Cuts {
 
     pub fn single_groups(range: &NdRange) -> Self {
         Self::at_most(range, 1, None)
+    }
+
+    /// As few as the hardware's grids allow.
+    pub fn by_grid(range: &NdRange) -> Self {
+        Self::at_most(range, u64::MAX, None)
     }
 
     fn at_most(range: &NdRange, mut groups: u64, duration: Option<Duration>) -> Self {
@@ -100,6 +105,35 @@ impl Cuts {
                 range.offset[axis] + first * u64::from(range.local[axis]);
         }
         (grid, header)
+    }
+}
+
+/// One of a command's launches. Its QMD lacks the bank's address, and what is to follow its end.
+pub struct Cut<'a> {
+    pub qmd: hopper::Launch,
+    pub header: LaunchHeader,
+    arguments: &'a [u8],
+}
+
+impl<'a> Cut<'a> {
+    pub fn new(launch: &'a Launch, cuts: &Cuts, index: u64) -> Self {
+        let (grid, mut header) = cuts.get(&launch.range, index);
+        header.data_segment = launch.module.data_segment();
+        let qmd = hopper::Launch {
+            grid,
+            block: header.local_size,
+            bank_bytes: (size_of_val(&header) + launch.arguments.len()) as u32,
+            ..requirements(launch)
+        };
+        Self {
+            qmd,
+            header,
+            arguments: &launch.arguments,
+        }
+    }
+
+    pub fn bank(&self) -> [&[u8]; 2] {
+        [bytemuck::bytes_of(&self.header), self.arguments]
     }
 }
 

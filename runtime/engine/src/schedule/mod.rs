@@ -11,6 +11,8 @@ mod launch;
 mod plan;
 mod positions;
 mod ring;
+mod script;
+mod shader;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -22,12 +24,14 @@ use crate::dispatch::Task;
 use crate::graph::{Interval, NodeId};
 use crate::{Error, Gpu, Result, Work};
 pub(crate) use geometry::{BoxCopy, Corner};
-pub(crate) use lane::Head;
+pub(crate) use hardware::Head;
 use lane::{Assignment, Lane};
 pub use launch::{Cuts, PRINTF_BUFFER_BYTES};
 pub(crate) use launch::{PrintfBuffer, learn_duration};
 pub(crate) use plan::{Class, Fill, Plan, Transfer};
 pub(crate) use positions::{LaneId, LaneSet, Position, Positions};
+pub(crate) use script::Script;
+pub(crate) use shader::Shader;
 
 /// An idle lane takes its share of the parked commands, but no more than this.
 const MAX_SHARE: usize = 32;
@@ -169,6 +173,11 @@ impl Scheduler {
             None if after.is_empty() => Placement::WhenALaneIsIdle(kind),
             None => Placement::AfterPredecessors,
         })
+    }
+
+    /// Whether every kernel of the program's will have ended once `after` has passed.
+    pub fn sms_are_free(&self, after: &Positions) -> bool {
+        (self.busy.iter()).all(|id| !self.lane(id).has_kernel_beyond(after))
     }
 
     /// An open one if possible: opening takes milliseconds.

@@ -1,5 +1,6 @@
 //! A command as pieces of work for one channel, and the methods of each piece.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use kmd_ioctl::GpuAddress;
@@ -8,15 +9,17 @@ use kmd_ioctl::hopper::{self, FillPattern, MAX_LINE_BYTES, PushBuffer, Release};
 use smallvec::SmallVec;
 
 use super::geometry::{BoxCopy, Corner, Parts};
-use super::launch::{Cuts, requirements};
-use super::ring::Ring;
+use super::hardware::Hardware;
+use super::launch::{Cut, Cuts, requirements};
+use super::script::{Image, Script};
+use super::shader::Shader;
 use crate::dispatch::Duty;
 use crate::{Gpu, Work};
 
 /// Reads and writes up to this size go through a lane's own rings, with no other thread.
 pub const INLINE_BYTES: u64 = 32 << 10;
 /// A larger transfer is worth a copy channel.
-const SMALL_TRANSFER_BYTES: u64 = 128 << 10;
+pub const SMALL_TRANSFER_BYTES: u64 = 128 << 10;
 const OPERATIONS_PER_PIECE: u64 = 64;
 /// Well below any copy engine's rate.
 const BYTES_PER_NANOSECOND: u64 = 4;
@@ -57,75 +60,92 @@ pub enum Plan {
     Upload(BoxCopy),
     /// To the program's memory.
     Download(BoxCopy),
+    /// A copy or a fill, done by the SMs.
+    Shader(Box<Shader>),
+    Replay(Arc<Script>),
 }
 
 /// Where a piece is written, and what it must release when it is done.
 pub struct Target<'a> {
-    pub methods: &'a mut PushBuffer,
-    pub video: &'a mut Ring,
-    pub host: &'a mut Ring,
+    pub hardware: &'a mut Hardware,
+    pub image: Option<&'a Image>,
     pub releases: [Release; 2],
     pub printf_buffer: GpuAddress,
 }
 
 impl Plan {
-    /// `None` for a duty that no channel does alone.
-    pub fn of(duty: &Duty, gpu: &Gpu) -> Option<Self> {
-        let copy = |copy: BoxCopy| Self::Copy {
-            operations: copy.operations(),
-            bytes: copy.bytes(),
-        };
-        let inline = |copy: BoxCopy| {
-            Some(copy).filter(|copy| {
+    /// `None` for a duty that no channel does alone. `sms_are_free` says whether a kernel could
+    /// start as soon as the duty's dependencies have ended.
+    pub fn of(duty: &Duty, gpu: &Gpu, sms_are_free: impl Fn() -> bool) -> Option<Self> {
+        match duty {
+            Duty::Internal(Transfer::Copy(copy)) => Some(Self::copy(*copy)),
+            Duty::Internal(Transfer::Fill(fill)) => Some(Self::Fill(fill.clone())),
+            Duty::Work(work) => Self::of_work(work, gpu, sms_are_free),
+        }
+    }
+
+    pub fn of_work(work: &Work, gpu: &Gpu, sms_are_free: impl Fn() -> bool) -> Option<Self> {
+        let inline = |from, to, extent| {
+            Some(BoxCopy { from, to, extent }).filter(|copy| {
                 copy.bytes() <= INLINE_BYTES && copy.extent[2] <= OPERATIONS_PER_PIECE
             })
         };
-        match duty {
-            Duty::Internal(Transfer::Copy(transfer)) => Some(copy(*transfer)),
-            Duty::Internal(Transfer::Fill(fill)) => Some(Self::Fill(fill.clone())),
-            Duty::Work(Work::Launch(launch)) => Some(Self::Launch {
+        let by_sms = |shader: Option<Shader>| {
+            let shader = shader.filter(|_| sms_are_free())?;
+            Some(Self::Shader(Box::new(shader)))
+        };
+        match work {
+            Work::Launch(launch) => Some(Self::Launch {
                 cuts: Cuts::of(launch, gpu),
                 private_bytes: requirements(launch).private_bytes,
                 code_epoch: launch.module.code_epoch,
                 prints: launch.printer.is_some(),
             }),
-            Duty::Work(Work::Copy { from, to, extent }) => Some(copy(BoxCopy {
-                from: from.on(gpu),
-                to: to.on(gpu),
-                extent: *extent,
-            })),
-            Duty::Work(Work::Fill { to, pattern }) => {
-                let address = to.storage.address_on(gpu.index) + to.offset;
-                Some(Self::Fill(Fill {
-                    to: address,
+            Work::Replay(script) => Some(Self::Replay(script.clone())),
+            Work::Copy { from, to, extent } => {
+                let copy = BoxCopy {
+                    from: from.on(gpu),
+                    to: to.on(gpu),
+                    extent: *extent,
+                };
+                by_sms(Shader::copying(copy, gpu)).or_else(|| Some(Self::copy(copy)))
+            }
+            Work::Fill { to, pattern } => {
+                let fill = Fill {
+                    to: to.storage.address_on(gpu.index) + to.offset,
                     bytes: to.len,
                     pattern: pattern.clone(),
-                }))
+                };
+                by_sms(Shader::filling(&fill, gpu)).or(Some(Self::Fill(fill)))
             }
-            Duty::Work(Work::Write { from, to, extent }) => inline(BoxCopy {
-                from: from.0,
-                to: to.on(gpu),
-                extent: *extent,
-            })
-            .map(Self::Upload),
-            Duty::Work(Work::Read { from, to, extent }) => inline(BoxCopy {
-                from: from.on(gpu),
-                to: to.0,
-                extent: *extent,
-            })
-            .map(Self::Download),
-            Duty::Work(
-                Work::Marker | Work::Barrier | Work::Nothing | Work::Migrate { .. } | Work::Host(_),
-            ) => None,
+            Work::Write { from, to, extent } => {
+                inline(from.0, to.on(gpu), *extent).map(Self::Upload)
+            }
+            Work::Read { from, to, extent } => {
+                inline(from.on(gpu), to.0, *extent).map(Self::Download)
+            }
+            _ => None,
+        }
+    }
+
+    fn copy(copy: BoxCopy) -> Self {
+        Self::Copy {
+            operations: copy.operations(),
+            bytes: copy.bytes(),
         }
     }
 
     pub fn class(&self) -> Class {
         match self {
-            Self::Launch { .. } => Class::Launch,
+            Self::Launch { .. } | Self::Shader(_) | Self::Replay(_) => Class::Launch,
             _ if self.transferred_bytes() <= SMALL_TRANSFER_BYTES => Class::SmallTransfer,
             _ => Class::LargeTransfer,
         }
+    }
+
+    /// Whether it runs kernels of the program's, which may keep the SMs for any time.
+    pub fn runs_kernels(&self) -> bool {
+        matches!(self, Self::Launch { .. } | Self::Replay(_))
     }
 
     pub fn prints(&self) -> bool {
@@ -136,12 +156,38 @@ impl Plan {
         matches!(self, Self::Upload(_))
     }
 
+    /// Whether the host has a part in each run.
+    pub fn needs_host(&self) -> bool {
+        self.prints() || matches!(self, Self::Upload(_) | Self::Download(_))
+    }
+
+    pub fn private_bytes(&self) -> u32 {
+        match self {
+            Self::Launch { private_bytes, .. } => *private_bytes,
+            Self::Replay(script) => script.private_bytes,
+            Self::Shader(shader) => requirements(&shader.launch).private_bytes,
+            _ => 0,
+        }
+    }
+
+    /// The latest program that it runs.
+    pub fn code_epoch(&self) -> u64 {
+        match self {
+            Self::Launch { code_epoch, .. } => *code_epoch,
+            Self::Replay(script) => script.code_epoch,
+            Self::Shader(shader) => shader.launch.module.code_epoch,
+            _ => 0,
+        }
+    }
+
     pub fn pieces(&self) -> u64 {
         match self {
             Self::Launch { cuts, .. } => cuts.count(),
             Self::Copy { operations, .. } => {
                 operations.count().div_ceil(OPERATIONS_PER_PIECE).max(1)
             }
+            Self::Shader(shader) => 1 + u64::from(!shader.edges.is_empty()),
+            Self::Replay(script) => script.pieces(),
             Self::Fill(_) | Self::Upload(_) | Self::Download(_) => 1,
         }
     }
@@ -150,6 +196,7 @@ impl Plan {
     pub fn duration(&self) -> Option<Duration> {
         match self {
             Self::Launch { cuts, .. } => cuts.duration,
+            Self::Replay(script) => script.longest_piece(),
             _ => Some(Duration::from_nanos(
                 self.transferred_bytes() / BYTES_PER_NANOSECOND / self.pieces(),
             )),
@@ -158,90 +205,93 @@ impl Plan {
 
     fn transferred_bytes(&self) -> u64 {
         match self {
-            Self::Launch { .. } => 0,
+            Self::Launch { .. } | Self::Replay(_) => 0,
             Self::Copy { bytes, .. } | Self::Fill(Fill { bytes, .. }) => *bytes,
             Self::Upload(copy) | Self::Download(copy) => copy.bytes(),
+            Self::Shader(shader) => shader.bytes,
         }
     }
 
-    /// Writes one piece of `work`. A download returns the copy that the host makes when it is done.
-    pub fn write(&self, piece: u64, work: &Work, target: Target<'_>) -> Option<BoxCopy> {
-        let methods = &mut *target.methods;
-        let mut delivery = None;
+    /// That piece of `work`, if it is one launch.
+    pub fn launch<'a>(&'a self, piece: u64, work: &'a Work) -> Option<Cut<'a>> {
         match (self, work) {
             (Self::Launch { cuts, .. }, Work::Launch(launch)) => {
-                write_launch(launch, cuts, piece, target);
-                return None;
+                Some(Cut::new(launch, cuts, piece))
             }
-            (Self::Launch { .. }, _) => unreachable!("the plan was made from this work"),
-            (Self::Copy { operations, .. }, _) => {
+            (Self::Shader(shader), _) if piece == 0 => {
+                Some(Cut::new(&shader.launch, &shader.cuts, 0))
+            }
+            _ => None,
+        }
+    }
+
+    /// For a piece that the copy engine does alone.
+    pub fn write_transfers(&self, piece: u64, methods: &mut PushBuffer) {
+        match self {
+            Self::Copy { operations, .. } => {
                 let indices = piece * OPERATIONS_PER_PIECE..(piece + 1) * OPERATIONS_PER_PIECE;
                 indices
                     .map_while(|index| operations.get(index))
                     .for_each(|part| methods.copy(part.as_2d()));
             }
-            (Self::Fill(fill), _) => write_fill(fill, methods),
-            (Self::Upload(copy), _) => {
-                let slice = target.video.take(copy.bytes(), 16);
-                // SAFETY: the source is a `HostPlace` whose command is running, and the slice is free.
-                unsafe {
-                    BoxCopy {
-                        to: Corner::packed(slice.cpu as u64, copy.extent),
-                        ..*copy
-                    }
-                    .run_on_host()
-                };
-                write_copy(
-                    BoxCopy {
-                        from: Corner::packed(slice.gpu, copy.extent),
-                        ..*copy
-                    },
-                    methods,
-                );
-            }
-            (Self::Download(copy), _) => {
-                let slice = target.host.take(copy.bytes(), 64);
-                write_copy(
-                    BoxCopy {
-                        to: Corner::packed(slice.gpu, copy.extent),
-                        ..*copy
-                    },
-                    methods,
-                );
-                delivery = Some(BoxCopy {
-                    from: Corner::packed(slice.cpu as u64, copy.extent),
-                    ..*copy
-                });
-            }
+            Self::Fill(fill) => write_fill(fill, methods),
+            Self::Shader(shader) => shader.edges.iter().for_each(|edge| match edge {
+                Transfer::Copy(copy) => write_copy(*copy, methods),
+                Transfer::Fill(fill) => write_fill(fill, methods),
+            }),
+            _ => unreachable!("other plans need the SMs or the host"),
         }
-        target
-            .releases
-            .into_iter()
-            .for_each(|release| methods.release_after_copies(release));
+    }
+
+    /// Writes one piece of `work`. A download returns the copy that the host makes when it is done.
+    pub fn write(&self, piece: u64, work: &Work, target: Target<'_>) -> Option<BoxCopy> {
+        if let Some(cut) = self.launch(piece, work) {
+            write_launch(cut, target);
+            return None;
+        }
+        let (hardware, releases) = (target.hardware, target.releases.into_iter());
+        if let Some(image) = target.image {
+            // The script has waited for all its work.
+            hardware.call(image.pushes[piece as usize]);
+            releases.for_each(|release| hardware.methods.release_now(release));
+            return None;
+        }
+        let methods = &mut hardware.methods;
+        let mut delivery = None;
+        match *self {
+            Self::Upload(copy) => {
+                let slice = hardware.video.take(copy.bytes(), 16);
+                let to = Corner::packed(slice.cpu as u64, copy.extent);
+                // SAFETY: the source is a `HostPlace` whose command is running, and the slice is free.
+                unsafe { BoxCopy { to, ..copy }.run_on_host() };
+                let from = Corner::packed(slice.gpu, copy.extent);
+                write_copy(BoxCopy { from, ..copy }, methods);
+            }
+            Self::Download(copy) => {
+                let slice = hardware.host.take(copy.bytes(), 64);
+                let to = Corner::packed(slice.gpu, copy.extent);
+                write_copy(BoxCopy { to, ..copy }, methods);
+                let from = Corner::packed(slice.cpu as u64, copy.extent);
+                delivery = Some(BoxCopy { from, ..copy });
+            }
+            _ => self.write_transfers(piece, methods),
+        }
+        releases.for_each(|release| methods.release_after_copies(release));
         delivery
     }
 }
 
-fn write_launch(launch: &crate::Launch, cuts: &Cuts, piece: u64, target: Target<'_>) {
-    let (grid, mut header) = cuts.get(&launch.range, piece);
-    header.data_segment = launch.module.data_segment();
-    header.printf_buffer = target.printf_buffer;
+fn write_launch(mut cut: Cut<'_>, target: Target<'_>) {
+    let Hardware { methods, video, .. } = target.hardware;
+    cut.header.printf_buffer = target.printf_buffer;
     let [release, second_release] = target.releases.map(Some);
     let qmd = hopper::Launch {
-        grid,
-        block: header.local_size,
-        bank: target.video.write(
-            &[bytemuck::bytes_of(&header), &launch.arguments],
-            QMD_ALIGNMENT,
-        ),
-        bank_bytes: (size_of_val(&header) + launch.arguments.len()) as u32,
+        bank: video.write(&cut.bank(), QMD_ALIGNMENT),
         release,
         second_release,
-        ..requirements(launch)
+        ..cut.qmd
     };
-    target
-        .methods
-        .launch(target.video.write(&[qmd.encode().bytes()], QMD_ALIGNMENT));
+    methods.launch(video.write(&[qmd.encode().bytes()], QMD_ALIGNMENT));
 }
 
 fn write_copy(copy: BoxCopy, methods: &mut PushBuffer) {
