@@ -3,6 +3,7 @@
 # `debug` reuses what `make test` has built.
 PROFILE ?= release
 PROGRAMS ?= 100000
+FUZZ_SECONDS ?= 1800
 # An emulated processor is too slow for the cases about cost.
 KERNELS ?= 2000
 GUEST_TESTS ?= syncobj events_
@@ -17,7 +18,7 @@ TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libdrm-dev spirv-tools
 BUNDLE_PACKAGES := $(BUILD_PACKAGES) binutils jq patchelf xz-utils
 SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' scripts) scripts/drm-guest-init
 
-.PHONY: build demo deps test test-long test-compiler test-faults test-drm-guest lint bundle clean
+.PHONY: build demo deps test test-long test-compiler test-faults test-drm-guest fuzz lint bundle clean
 .NOTPARALLEL:
 
 build:
@@ -53,10 +54,15 @@ test-faults: build
 test-drm-guest: build target/drm-guest/initramfs
 	scripts/drm-guest-run target/drm-guest $(BUILD)/katydid-selftest --limit 600 $(GUEST_TESTS)
 
+# The SPIR-V reader and the program binary loader, side by side.
+fuzz:
+	@scripts/install-packages $(TEST_PACKAGES) g++
+	scripts/fuzz $(FUZZ_SECONDS)
+
 lint:
 	@scripts/install-packages $(TEST_PACKAGES) shellcheck
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --features katydid-fuzz/targets -- -D warnings
 	shellcheck $(SCRIPTS)
 
 bundle: build target/bundle/front-end.tar.xz
