@@ -30,6 +30,7 @@ pub fn rungs() -> Vec<Rung> {
         clients::kernels::rung(),
         clients::maths::rung(),
         generated_kernels::rung(),
+        clients::variants::rung(),
     ];
     rungs.extend(api::rungs());
     rungs.extend(events::rungs());

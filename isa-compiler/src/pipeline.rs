@@ -3,7 +3,7 @@
 use isa_abi::{MachineCode, Program};
 
 use crate::error::Result;
-use crate::{DebugOptions, Error, Module, Options, reader};
+use crate::{Assumptions, DebugOptions, Error, Module, Options, reader};
 
 /// A program in the IR.
 pub struct Translation {
@@ -19,6 +19,19 @@ pub fn compile(modules: &[&Module], options: &Options) -> Result<Program> {
     translation.generate_code(&options.debug)
 }
 
+/// Compiles only the kernel at `index`, for launches that meet `assumptions`.
+pub fn compile_variant(
+    modules: &[&Module],
+    options: &Options,
+    index: usize,
+    assumptions: &Assumptions,
+) -> Result<Program> {
+    let mut translation = translate(modules, options)?;
+    translation.specialise(index, assumptions);
+    translation.optimize(&options.debug)?;
+    translation.generate_code(&options.debug)
+}
+
 /// The first stage of [`compile`]. The IR's interpreter can run the result.
 pub fn translate(modules: &[&Module], options: &Options) -> Result<Translation> {
     let (ir, program) = reader::read(modules, options)?;
@@ -28,6 +41,17 @@ pub fn translate(modules: &[&Module], options: &Options) -> Result<Translation> 
 }
 
 impl Translation {
+    fn specialise(&mut self, index: usize, assumptions: &Assumptions) {
+        let kernels = self.ir.functions.iter_mut().filter(|f| f.kernel.is_some());
+        for (at, function) in kernels.enumerate() {
+            function.kernel.take_if(|_| at != index);
+            if let Some(kernel) = &mut function.kernel {
+                kernel.assumptions = Some(assumptions.clone());
+            }
+        }
+        self.program.kernels = vec![self.program.kernels.swap_remove(index)];
+    }
+
     /// Leaves only the kernels, in the form that code generation takes.
     pub fn optimize(&mut self, debug: &DebugOptions) -> Result<()> {
         let is_code_pass = |name: &&String| isa_codegen::OPTIONAL_PASSES.contains(&name.as_str());

@@ -5,5 +5,6 @@ pub mod kernels;
 pub mod maths;
 pub mod platform;
 mod setup;
+pub mod variants;
 
 pub use setup::{Setup, assert_same, devices, noise};

@@ -67,7 +67,11 @@ pub struct KernelInfo {
     pub required_group_size: Option<[u32; 3]>,
     /// Groups at the edge of a non-uniform range may be smaller than the required size.
     pub has_partial_groups: bool,
+    /// The range has no offset, and at most so many groups of the required size.
+    pub most_groups: Option<[u32; 3]>,
     pub pointer_args: Vec<PointerArg>,
+    /// Makes it a variant. They are applied only once every rounding is settled.
+    pub assumptions: Option<crate::Assumptions>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! The SSA IR, its checkers and its passes.
 
 pub mod analysis;
+mod assumptions;
 mod builder;
 mod edit;
 mod error;
@@ -15,6 +16,7 @@ mod text;
 mod types;
 mod verify;
 
+pub use assumptions::{Assumptions, Extent};
 pub use builder::Builder;
 pub use error::Error;
 pub use function::*;

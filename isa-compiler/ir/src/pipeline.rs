@@ -58,6 +58,8 @@ passes! {
     BRANCHES "branches" true branches::convert_branches;
     CONTRACT "contract" true contract::contract;
     SINK "sink" true sink::sink;
+    SPECIALISE "specialise" true specialise::specialise;
+    APPROXIMATE "approximate" false division::expand_approximations;
     REDUCIBLE "reducible" false reducible::make_reducible;
     SWITCHES "switches" false switches::lower_switches;
     COPIES "copies" false copies::expand_copies;
@@ -156,6 +158,30 @@ impl Run<'_> {
 
     fn optimize_kernel(&mut self) -> Result<(), Error> {
         self.stage(&[REDUCIBLE, SWITCHES, THREAD, READ_ONLY])?;
+        self.restructure()?;
+        // No later pass changes how a result is rounded, so a variant gives the same bits.
+        self.stage(&[CONTRACT, APPROXIMATE])?;
+        if self.run(&[SPECIALISE])? {
+            self.clean()?;
+            self.stage(&[THREAD, READ_ONLY])?;
+            self.restructure()?;
+        }
+        if self.stage(&[THREAD, STRENGTH, UNROLL_PARTLY])? {
+            self.stage(&[ADDRESSES])?;
+        }
+        self.stage(&[FORWARD, MERGE, REASSOCIATE])?;
+        self.stage(&[DIVISION, LEGALIZE])?;
+        self.stage(&[HOIST_LATE])?;
+        self.run(&[SINK, FINISH])?;
+        if self.options.verify {
+            verify_legal(&self.f)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Unrolls what it can, takes arrays out of memory, and straightens branches.
+    fn restructure(&mut self) -> Result<(), Error> {
         self.stage(&[HOIST, ROTATE])?;
         for _ in 0..MAX_UNROLL_ROUNDS {
             if !self.run(&[UNROLL])? {
@@ -174,18 +200,7 @@ impl Run<'_> {
                 break;
             }
         }
-        if self.stage(&[THREAD, STRENGTH, UNROLL_PARTLY])? {
-            self.stage(&[ADDRESSES])?;
-        }
-        self.stage(&[FORWARD, CONTRACT, MERGE, REASSOCIATE])?;
-        self.stage(&[DIVISION, LEGALIZE])?;
-        self.stage(&[HOIST_LATE])?;
-        self.run(&[SINK, FINISH])?;
-        if self.options.verify {
-            verify_legal(&self.f)
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     /// Runs passes, and tidies up if they did anything.

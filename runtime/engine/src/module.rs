@@ -19,6 +19,8 @@ pub struct Module {
     pub(crate) code_epoch: u64,
     /// The data segment, then each kernel's code.
     block: Block,
+    /// The module whose data a variant uses.
+    general: Option<Arc<Module>>,
 }
 
 pub(crate) struct LoadedKernel {
@@ -30,6 +32,23 @@ pub(crate) struct LoadedKernel {
 
 impl Module {
     pub fn load(gpu: &Arc<Gpu>, program: Arc<Program>) -> Result<Arc<Self>> {
+        Self::place(gpu, program, None)
+    }
+
+    /// Loads more code for this module's data. `program` has none of its own.
+    pub fn load_variant(
+        self: &Arc<Self>,
+        gpu: &Arc<Gpu>,
+        program: Arc<Program>,
+    ) -> Result<Arc<Self>> {
+        Self::place(gpu, program, Some(self.clone()))
+    }
+
+    fn place(
+        gpu: &Arc<Gpu>,
+        program: Arc<Program>,
+        general: Option<Arc<Self>>,
+    ) -> Result<Arc<Self>> {
         let mut image = program.data.bytes.clone();
         let mut code_offsets = Vec::new();
         for kernel in &program.kernels {
@@ -63,10 +82,21 @@ impl Module {
             code_epoch: gpu.code_epoch.fetch_add(1, Ordering::SeqCst) + 1,
             program,
             block,
+            general,
         }))
     }
 
     pub(crate) fn data_segment(&self) -> GpuAddress {
-        self.block.address()
+        self.general.as_deref().unwrap_or(self).block.address()
+    }
+
+    pub(crate) fn data_bytes(&self) -> u64 {
+        self.general
+            .as_deref()
+            .unwrap_or(self)
+            .program
+            .data
+            .bytes
+            .len() as u64
     }
 }

@@ -80,10 +80,7 @@ impl Rehearsal {
         let headers = ends.iter().map(|&end| cuts.get(&launch.range, end).1);
 
         let padded = |start, bytes: u64| start..start + bytes.next_multiple_of(BUFFER_ALIGNMENT);
-        let data = padded(
-            module.data_segment(),
-            module.program.data.bytes.len() as u64,
-        );
+        let data = padded(module.data_segment(), module.data_bytes());
         let buffers = (launch.buffers.iter().map(|used| &used.span.storage))
             .map(|storage| padded(storage.address_on(gpu.index), storage.size()));
         Self {

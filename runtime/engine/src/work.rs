@@ -97,6 +97,9 @@ pub struct NdRange {
     pub local: [u32; 3],
 }
 
+/// Gets a launch's time on the GPU, once it is complete.
+pub type Stopwatch = std::sync::OnceLock<std::time::Duration>;
+
 /// Takes a launch's printf records, and the address of its program's data segment.
 pub type Printer = Arc<dyn Fn(&[u8], u64) + Send + Sync>;
 
@@ -112,6 +115,7 @@ pub struct Launch {
     pub buffers: SmallVec<[BufferUse; 3]>,
     /// Present exactly if the kernel prints.
     pub printer: Option<Printer>,
+    pub stopwatch: Option<Arc<Stopwatch>>,
 }
 
 #[derive(Clone)]

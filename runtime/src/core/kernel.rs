@@ -19,7 +19,7 @@ use crate::{Result, ensure};
 pub struct Entry {
     pub device: Ref<Device>,
     pub executable: Executable,
-    index: usize,
+    pub(super) index: usize,
 }
 
 impl Entry {
@@ -219,7 +219,8 @@ impl Kernel {
             ));
             return Err(CL_OUT_OF_RESOURCES);
         }
-        Ok(Launch {
+        let mut launch = Launch {
+            stopwatch: None,
             module: entry.executable.module.clone(),
             kernel: entry.index,
             range,
@@ -232,7 +233,9 @@ impl Kernel {
                     printf::write(&isa_compiler::format_printf(&code, data_address, records));
                 }) as _
             }),
-        })
+        };
+        entry.specialise(&mut launch);
+        Ok(launch)
     }
 }
 

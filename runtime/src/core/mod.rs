@@ -15,6 +15,7 @@ mod queue;
 mod rectangle;
 mod sampler;
 mod svm;
+mod variants;
 
 pub use command_buffer::CommandBuffer;
 pub use context::{Context, Notify};

@@ -9,6 +9,7 @@ use katydid_engine::Module;
 use opencl_sys::*;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::variants::Variants;
 use super::{Context, Device, Platform};
 use crate::compiler::{self, Binary, BinaryKind, Failed, Header, Log, Options, Rules, Stage, Unit};
 use crate::object::{Kind, Object, Ref};
@@ -31,6 +32,7 @@ pub struct Executable {
     pub code: Arc<isa_abi::Program>,
     pub module: Arc<Module>,
     pub rules: Rules,
+    pub(super) variants: Arc<Variants>,
 }
 
 /// What one device has of a program.
@@ -205,9 +207,10 @@ impl Program {
         binary: std::result::Result<Binary, Failed>,
         mut log: Log,
     ) -> std::result::Result<(), Failed> {
-        let made = binary.and_then(|binary| Ok((self.load(targets, &binary, &mut log)?, binary)));
+        let made = binary
+            .map(Arc::new)
+            .and_then(|binary| Ok((self.load(targets, &binary, &mut log)?, binary)));
         let (executables, binary) = made.inspect_err(|_| self.fail(targets, &log))?;
-        let binary = Arc::new(binary);
         let mut executables = executables.into_iter();
         let mut state = self.state();
         for &target in targets {
@@ -224,7 +227,7 @@ impl Program {
     fn load(
         &self,
         targets: &[usize],
-        binary: &Binary,
+        binary: &Arc<Binary>,
         log: &mut Log,
     ) -> std::result::Result<Vec<Executable>, Failed> {
         if binary.kind != BinaryKind::Executable {
@@ -238,6 +241,7 @@ impl Program {
                 code: code.clone(),
                 module,
                 rules: binary.rules(),
+                variants: Variants::new(binary.clone(), &code),
             })
         };
         targets.iter().map(load).collect()

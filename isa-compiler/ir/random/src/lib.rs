@@ -73,6 +73,32 @@ impl Program {
         launch
     }
 
+    /// The same program as a variant, assuming some of what holds of [`Self::launch`].
+    pub fn variant(&self, seed: u64) -> Module {
+        let mut rng = Rng::with_seed(seed);
+        let words = (self
+            .structure
+            .chunks(4)
+            .zip((ARGUMENTS_OFFSET + 32..).step_by(4)))
+        .map(|(word, at)| (at, u32::from_le_bytes(word.try_into().expect("four bytes"))));
+        let assumptions = Assumptions {
+            group_size: Some([self.group_size, 1, 1]),
+            extent: [Extent::Any, Extent::Small, Extent::Groups([GROUPS, 1, 1])][rng.usize(..3)],
+            words: words.filter(|_| rng.u32(..4) > 0).collect(),
+            buffers_are_aligned: true,
+            buffers_are_apart: false,
+        };
+        let mut module = self.module.clone();
+        for kernel in module
+            .functions
+            .iter_mut()
+            .filter_map(|f| f.kernel.as_mut())
+        {
+            kernel.assumptions = Some(assumptions.clone());
+        }
+        module
+    }
+
     /// The buffers after the interpreter has run `module`, which is this program in any form.
     pub fn interpret(&self, module: &Module) -> Result<[Vec<u8>; BUFFERS], Fault> {
         let mut memory = Memory::default();
@@ -204,6 +230,7 @@ fn kernel(rng: &mut Rng, module: &Module, group_size: u32) -> Function {
                 restrict: i < 2 && rng.bool(),
             })
             .collect(),
+        ..KernelInfo::default()
     });
     let mut g = Generator::new(rng, &mut f, module);
     let [local_id, group] =

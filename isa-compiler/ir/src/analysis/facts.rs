@@ -338,10 +338,38 @@ fn required_size(f: &Function, axis: usize) -> Option<u32> {
     Some(kernel.required_group_size?[axis])
 }
 
+fn most_groups(f: &Function, axis: usize) -> Option<u32> {
+    Some(f.kernel.as_ref()?.most_groups?[axis])
+}
+
+/// A 64-bit field of the header, if the range is bounded.
+fn range_field(f: &Function, offset: usize, axis: usize) -> Option<Known> {
+    let groups = i128::from(most_groups(f, axis)?);
+    let size = i128::from(required_size(f, axis)?);
+    let fields = [
+        (
+            offset_of!(LaunchHeader, first_global_id),
+            0,
+            (groups - 1) * size,
+        ),
+        (offset_of!(LaunchHeader, first_group), 0, groups - 1),
+        (offset_of!(LaunchHeader, group_count), 1, groups),
+        (offset_of!(LaunchHeader, global_size), size, groups * size),
+        (offset_of!(LaunchHeader, global_offset), 0, 0),
+    ];
+    let (_, min, max) = fields
+        .into_iter()
+        .find(|field| field.0 + 8 * axis == offset)?;
+    Some(Known::between(Type::I64, min, max))
+}
+
 fn id_limit(f: &Function, id: HardwareId) -> u32 {
     match id {
         HardwareId::Local(axis) => required_size(f, axis.into()).unwrap_or(MAX_GROUP_SIZE),
-        HardwareId::Group(axis) => GRID_LIMITS[usize::from(axis)],
+        HardwareId::Group(axis) => {
+            let limit = GRID_LIMITS[usize::from(axis)];
+            most_groups(f, axis.into()).map_or(limit, |groups| groups.min(limit))
+        }
         HardwareId::Lane => 32,
     }
 }
@@ -354,6 +382,10 @@ fn bank_word(f: &Function, offset: u32, ty: Type) -> Known {
             None => 1,
         };
         return Known::aligned(ty, align.trailing_zeros());
+    }
+    if ty == Type::I64 {
+        let field = (0..3).find_map(|axis| range_field(f, offset as usize, axis));
+        return field.unwrap_or(Known::any(ty));
     }
     let sizes = [
         offset_of!(LaunchHeader, local_size),

@@ -18,6 +18,7 @@ pub mod reducible;
 pub mod simplify;
 pub mod sink;
 pub mod spaces;
+pub mod specialise;
 pub mod switches;
 
 /// What a pass may know of the module.

@@ -34,10 +34,13 @@ fn check(program: &Program, expected: &[Vec<u8>], disabled: &[&str]) -> Result<(
 fn optimising_keeps_results() {
     let mut failures = Vec::new();
     for seed in seeds() {
-        let program = Program::new(seed, GROUP_SIZE);
+        let mut program = Program::new(seed, GROUP_SIZE);
         let expected = program
             .interpret(&program.module)
             .unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
+        if seed % 3 == 0 {
+            program.module = program.variant(seed);
+        }
         assert_ne!(expected, program.buffers);
         let one_pass = [PASS_NAMES[seed as usize / 4 % PASS_NAMES.len()]];
         let disabled: &[&str] = match seed % 8 {

@@ -166,6 +166,9 @@ fn waves(launch: &Launch, gpu: &Gpu) -> (u64, u64) {
 }
 
 pub fn learn_duration(launch: &Launch, gpu: &Gpu, ran: Interval) {
+    if let Some(stopwatch) = &launch.stopwatch {
+        stopwatch.get_or_init(|| Duration::from_nanos(ran.end.saturating_sub(ran.start)));
+    }
     if gpu.info().job_timeout.is_some() {
         let each = ran.end.saturating_sub(ran.start) / waves(launch, gpu).1;
         launch.module.kernels[launch.kernel]

@@ -271,7 +271,8 @@ impl Scheduler {
             plan,
             waits,
             after,
-            is_timed: task.times.is_some(),
+            is_timed: task.times.is_some()
+                || matches!(&task.duty, crate::dispatch::Duty::Work(Work::Launch(launch)) if launch.stopwatch.is_some()),
         };
         let lane = &mut self.lanes[id.index()];
         match failure.map_or_else(|| lane.assign(assignment), Err) {

@@ -154,6 +154,7 @@ fn launch(module: &Arc<Module>, kernel: usize, arguments: Arguments, slices: u64
     let across = row_items.next_power_of_two().min(GROUP_ITEMS);
     let down = GROUP_ITEMS / across;
     Launch {
+        stopwatch: None,
         module: module.clone(),
         kernel,
         range: NdRange {

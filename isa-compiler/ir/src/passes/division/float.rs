@@ -6,16 +6,19 @@ use crate::*;
 
 const CONVERT: Op = Op::FloatConvert(Round::NearestEven);
 
+pub fn approximate(b: &mut Builder, inst: &Inst) -> Option<Value> {
+    let may_err = b.ty(*inst.args.first()?) == F32 && !inst.flags.contains(Flags::PRECISE);
+    match inst.op {
+        Op::FDiv if may_err => Some(divide_singles(b, inst.args[0], inst.args[1])),
+        Op::FSqrt if may_err => Some(root_of_single(b, inst.args[0])),
+        _ => None,
+    }
+}
+
+/// Correctly rounded.
 pub fn expand(b: &mut Builder, inst: &Inst) -> Value {
     let (ty, args) = (b.ty(inst.args[0]), &inst.args[..]);
     let is_division = inst.op == Op::FDiv;
-    if ty == F32 && !inst.flags.contains(Flags::PRECISE) {
-        return if is_division {
-            divide_singles(b, args[0], args[1])
-        } else {
-            root_of_single(b, args[0])
-        };
-    }
     if ty == F64 {
         return if is_division {
             divide_doubles(b, args[0], args[1])

@@ -8,6 +8,11 @@ use super::Context;
 use crate::analysis::{Cfg, Facts};
 use crate::*;
 
+/// Expands those that need not be correctly rounded.
+pub fn expand_approximations(f: &mut Function, _: &Context) -> bool {
+    f.rewrite_values(|b, inst| float::approximate(b, inst))
+}
+
 pub fn expand_division(f: &mut Function, context: &Context) -> bool {
     if !f
         .all_insts()
