@@ -59,6 +59,7 @@ pub fn rung() -> Rung {
         nothing_else_is_listed,
         extensions_may_be_enabled_in_the_default_language,
         division_and_roots_are_exact_when_asked,
+        denormals_are_flushed_only_when_asked,
         sub_groups_are_counted_as_kernels_see_them,
     ];
     cases.extend(
@@ -174,6 +175,26 @@ fn division_and_roots_are_exact_when_asked() -> Outcome {
         .launch(&program.kernel("k", &[&buffer])?, pairs.len(), &[])?;
     let expected = Vec::from_iter(pairs.iter().map(|[x, y]| [x / y, x.sqrt()]));
     assert_same(&setup.read(&buffer)?, &expected, "quotients and roots");
+    Ok(())
+}
+
+fn denormals_are_flushed_only_when_asked() -> Outcome {
+    let setup = Setup::new()?;
+    let source = "kernel void k(global float4 *out, float x, float two) {
+        *out = (float4)(x + x, x * two, fma(x, two, x), ldexp(x, 149));
+    }";
+    let (least, out) = (f32::from_bits(1), setup.buffer(&[9u32; 4])?);
+    let one = 1f32.to_bits();
+    for (options, expected) in [
+        ("", [2, 2, 3, one]),
+        ("-cl-denorms-are-zero", [0, 0, 0, one]),
+    ] {
+        let program = setup.context.build(source, options)?;
+        setup
+            .queue
+            .task(&program.kernel("k", &[&out, &least, &2f32])?, &[])?;
+        assert_eq!(setup.read::<u32>(&out)?, expected, "with {options:?}");
+    }
     Ok(())
 }
 

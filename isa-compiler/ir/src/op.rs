@@ -209,6 +209,8 @@ bitflags::bitflags! {
         const CONTRACT = 4;
         /// `FDiv`, `FSqrt`: correctly rounded in f32 too.
         const PRECISE = 8;
+        /// `FAdd`, `FMul`, `Fma`: denormal f32 operands and results may be taken as zeros.
+        const FLUSH = 128;
     }
 }
 

@@ -88,9 +88,11 @@ impl Translator<'_, '_> {
                     | promised(Decoration::NoUnsignedWrap, Flags::NO_UNSIGNED_WRAP)
             }
             // The library's error bounds assume that each step is rounded as IEEE 754 says.
+            IrOp::FAdd | IrOp::FMul | IrOp::Fma if self.is_in_library() => Flags::empty(),
             IrOp::FAdd | IrOp::FMul => {
-                only_if(math.mad_enable && !self.is_in_library(), Flags::CONTRACT)
+                only_if(math.mad_enable, Flags::CONTRACT) | self.flags(id, IrOp::Fma)
             }
+            IrOp::Fma => only_if(math.denorms_are_zero, Flags::FLUSH),
             IrOp::FDiv | IrOp::FSqrt => only_if(
                 math.fp32_correctly_rounded_divide_sqrt || self.is_in_library(),
                 Flags::PRECISE,

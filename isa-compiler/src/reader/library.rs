@@ -171,13 +171,14 @@ impl Translator<'_, '_> {
 
     /// The one or two results of each lane.
     fn math_by_lane(&mut self, id: Id, function: Std, by_lane: &[Values]) -> Result<Vec<Values>> {
-        let sqrt_flags = self.flags(id, IrOp::FSqrt);
+        let (sqrt_flags, fma_flags) = (self.flags(id, IrOp::FSqrt), self.flags(id, IrOp::Fma));
         let is_relaxed =
             self.reader.options.math.unsafe_math_optimizations && !self.is_in_library();
         let b = &mut self.b;
         let ty = b.ty(by_lane[0][0]);
         let exact = by_lane.iter().map(|x| match function {
             Std::sqrt => Some(one(b.flagged(IrOp::FSqrt, sqrt_flags, x))),
+            Std::fma | Std::mad => Some(one(b.flagged(IrOp::Fma, fma_flags, x))),
             _ => float::function(b, function, x),
         });
         if let Some(results) = exact.collect() {

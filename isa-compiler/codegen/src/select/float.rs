@@ -30,7 +30,8 @@ impl Selector<'_> {
             ir::Op::Approx(function) => self.approximate(function, from, inst.args[0])?,
             _ => {
                 let (words, dst) = self.fresh(self.word_count(result));
-                let op = arithmetic(inst.op, from, dst, srcs);
+                let ftz = inst.flags.contains(ir::Flags::FLUSH);
+                let op = arithmetic(inst.op, from, ftz, dst, srcs);
                 self.emit(op.or_else(|| conversion(inst.op, from, to, dst, srcs[0]))?);
                 words
             }
@@ -127,13 +128,14 @@ impl Selector<'_> {
     }
 }
 
-fn arithmetic(op: ir::Op, ty: Type, dst: Reg, [a, b, c]: [Src; 3]) -> Option<Op> {
+fn arithmetic(op: ir::Op, ty: Type, ftz: bool, dst: Reg, [a, b, c]: [Src; 3]) -> Option<Op> {
     use ir::Op::*;
     Some(match (op, ty) {
         (FAdd, Type::F32) => Fadd {
             dst,
             a,
             b,
+            ftz,
             ..default()
         }
         .into(),
@@ -141,6 +143,7 @@ fn arithmetic(op: ir::Op, ty: Type, dst: Reg, [a, b, c]: [Src; 3]) -> Option<Op>
             dst,
             a,
             b,
+            ftz,
             ..default()
         }
         .into(),
@@ -149,6 +152,7 @@ fn arithmetic(op: ir::Op, ty: Type, dst: Reg, [a, b, c]: [Src; 3]) -> Option<Op>
             a,
             b,
             c,
+            ftz,
             ..default()
         }
         .into(),

@@ -37,6 +37,7 @@ pub fn contract(f: &mut Function, _: &Context) -> bool {
         } else {
             b.fneg(x)
         };
-        Some(b.fma(x, y, inst.args[1 - side]))
+        let flags = inst.flags & b.f[product].flags & Flags::FLUSH;
+        Some(b.flagged(Op::Fma, flags, &[x, y, inst.args[1 - side]]))
     })
 }

@@ -5,11 +5,12 @@ use std::sync::LazyLock;
 
 use crate::*;
 
-pub const FLAGS: [(Flags, &str); 4] = [
+pub const FLAGS: [(Flags, &str); 5] = [
     (Flags::NO_SIGNED_WRAP, "!nsw"),
     (Flags::NO_UNSIGNED_WRAP, "!nuw"),
     (Flags::CONTRACT, "!contract"),
     (Flags::PRECISE, "!precise"),
+    (Flags::FLUSH, "!flush"),
 ];
 
 const CONDS: [&str; 16] = [
