@@ -28,6 +28,7 @@ pub fn rungs() -> Vec<Rung> {
         clients::platform::rung(),
         clients::buffers::rung(),
         clients::kernels::rung(),
+        clients::large_copies::rung(),
         clients::maths::rung(),
         generated_kernels::rung(),
         clients::variants::rung(),
@@ -35,6 +36,7 @@ pub fn rungs() -> Vec<Rung> {
     rungs.extend(api::rungs());
     rungs.extend(events::rungs());
     rungs.push(syncobjs::in_events::rung());
+    rungs.push(syncobjs::batching::rung());
     rungs.push(random_programs::rung());
     rungs.extend(faults::rungs());
     rungs

@@ -6,6 +6,7 @@
 
 mod buffer;
 mod build;
+mod command_buffer;
 mod context;
 mod error;
 mod event;
@@ -17,6 +18,7 @@ mod queue;
 
 pub use buffer::Buffer;
 pub use cl_sys as sys;
+pub use command_buffer::{CommandBuffer, SyncPoint};
 pub use context::{Context, Device, Platform};
 pub use error::{Error, Result, check};
 pub use event::{Event, Times};

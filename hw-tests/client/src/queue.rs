@@ -54,6 +54,17 @@ impl Range {
         }
     }
 
+    /// The dimensions, then the offset, the global size and the local size, as C takes them.
+    pub(crate) fn raw(&self) -> (u32, *const usize, *const usize, *const usize) {
+        let optional = |sizes: &Option<[usize; 3]>| sizes.as_ref().map_or(null(), |s| s.as_ptr());
+        (
+            self.dimensions,
+            optional(&self.offset),
+            self.global.as_ptr(),
+            optional(&self.local),
+        )
+    }
+
     pub fn starting_at(self, offset: &[usize]) -> Self {
         Self {
             offset: Some(padded(offset)),
@@ -157,9 +168,7 @@ impl Queue {
         waits: Waits,
         event: *mut *mut c_void,
     ) -> Result<()> {
-        let optional = |sizes: &Option<[usize; 3]>| sizes.as_ref().map_or(null(), |s| s.as_ptr());
-        let (offset, local) = (optional(&range.offset), optional(&range.local));
-        let (dimensions, global) = (range.dimensions, range.global.as_ptr());
+        let (dimensions, offset, global, local) = range.raw();
         // SAFETY: each list has three sizes, and `event` is null or the caller's variable.
         with_wait_list(waits, |count, list| unsafe {
             call!(clEnqueueNDRangeKernel(

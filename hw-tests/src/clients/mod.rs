@@ -2,6 +2,7 @@
 
 pub mod buffers;
 pub mod kernels;
+pub mod large_copies;
 pub mod maths;
 pub mod platform;
 mod setup;

@@ -4,6 +4,7 @@
 
 mod callbacks;
 mod chains;
+mod command_buffers;
 mod cost;
 mod data;
 mod everyday;
@@ -31,6 +32,7 @@ pub fn rungs() -> Vec<Rung> {
         cost::rung(),
         process::rung(),
         overlap::rung(),
+        command_buffers::rung(),
         stall_report::rung(),
         trace::rung(),
     ]

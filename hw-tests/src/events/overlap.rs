@@ -25,10 +25,11 @@ pub fn rung() -> Rung {
         )
     });
     let sleeps = crate::case!(a_thread_that_waits_for_a_long_kernel_sleeps);
+    let serial = crate::case!(nothing_overlaps_when_asked).with_env("KATYDID_SERIAL", "1");
     Rung::new(
         "events_overlap",
         "independent commands run side by side",
-        passes.into_iter().chain([sleeps]),
+        passes.into_iter().chain([sleeps, serial]),
     )
 }
 
@@ -90,4 +91,27 @@ fn a_thread_that_waits_for_a_long_kernel_sleeps() -> Outcome {
         let length = length(long)?;
         Ok(length > Duration::from_millis(100) && thread_time() - before < length / 20)
     })
+}
+
+fn nothing_overlaps_when_asked() -> Outcome {
+    let stage = Stage::new()?;
+    let (queue, gate) = (stage.queue(PROFILING | OUT_OF_ORDER)?, stage.gate()?);
+    let (words, mut commands) = (stage.context.buffer(0, 1 << 20)?, Vec::new());
+    for _ in 0..6 {
+        let word = stage.word(1)?;
+        commands.push(queue.task(&stage.program.kernel("spin", &[&word, &5000u32])?, &[&gate])?);
+        commands.push(queue.fill(&words, 0, 1 << 20, &[0u8], &[&gate])?);
+    }
+    gate.complete()?;
+    queue.finish()?;
+    let mut times = commands
+        .iter()
+        .map(Event::times)
+        .collect::<Result<Vec<_>, _>>()?;
+    times.sort_by_key(|times| times.start);
+    ensure!(
+        times.windows(2).all(|pair| pair[0].end <= pair[1].start),
+        "{times:?}"
+    );
+    Ok(())
 }

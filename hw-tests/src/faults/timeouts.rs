@@ -18,6 +18,8 @@ pub fn rung() -> Rung {
     let cases: Vec<Case> = cases![
         a_launch_longer_than_the_timeout_is_cut,
         a_batch_longer_than_the_timeout_is_cut,
+        a_replay_longer_than_the_timeout_is_cut,
+        a_stray_write_fails_its_replay_and_no_later_one,
         an_endless_kernel_fails_and_is_stopped,
         a_stray_write_fails_its_kernel_and_its_dependants,
     ];
@@ -90,6 +92,42 @@ fn a_batch_longer_than_the_timeout_is_cut() -> Outcome {
         gate.complete()?;
         Ok((launches, amount))
     })
+}
+
+/// The kernel is timed first, so that the replay is written in advance.
+fn a_replay_longer_than_the_timeout_is_cut() -> Outcome {
+    grow_past_the_timeout(100_000, |_, queue, kernel, amount| {
+        queue.launch(kernel, 1, &[])?.wait()?;
+        let buffer = queue.command_buffer()?;
+        (0..amount).try_for_each(|_| buffer.launch(kernel, 1, &[]).map(drop))?;
+        buffer.finalize()?;
+        Ok((vec![queue.replay(&buffer, &[])?], amount + 1))
+    })
+}
+
+fn a_stray_write_fails_its_replay_and_no_later_one() -> Outcome {
+    let (device, reports) = (devices(1)?[0], Reports::default());
+    let context = reports.context(device)?;
+    let (queue, words) = (
+        context.queue(device, 0)?,
+        context.buffer_copying(0, &[1u64, 0])?,
+    );
+    let source = "kernel void add(global ulong *words) { words[words[0]]++; }";
+    let kernel = context.build(source, "")?.kernel("add", &[&words])?;
+    queue.task(&kernel, &[])?.wait()?;
+    let buffer = queue.command_buffer()?;
+    (0..3).try_for_each(|_| buffer.launch(&kernel, 1, &[]).map(drop))?;
+    buffer.finalize()?;
+    queue.write(&words, 0, &[1u64 << 42], &[])?;
+    ensure!(
+        queue.replay(&buffer, &[])?.wait().is_err(),
+        "the replay passed"
+    );
+    reports.expect_one()?;
+    queue.write(&words, 0, &[1u64], &[])?;
+    queue.replay(&buffer, &[])?;
+    assert_eq!(queue.read_all::<u64>(&words, &[])?, [1, 4]);
+    Ok(())
 }
 
 fn fails_alone(kernel: &str) -> Outcome {
