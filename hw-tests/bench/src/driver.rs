@@ -10,7 +10,7 @@ use opencl_client::process::{self, Finished};
 use opencl_client::sys::{CL_DRIVER_VERSION, CL_PLATFORM_NAME};
 
 use crate::gpu::only_device;
-use crate::measurement::{self, Measurement, Samples, Size};
+use crate::measurement::{self, Measurement, Missing, Samples, Size};
 
 pub struct Driver {
     /// A library or an `.icd` file.
@@ -92,7 +92,10 @@ impl Driver {
                     .map_or("no result".into(), |error| error.to_string());
                 results.push((
                     left.remove(0).into(),
-                    Err(format!("{end}. {}", finished.stderr.trim())),
+                    Err(Missing::Failed(format!(
+                        "{end}. {}",
+                        finished.stderr.trim()
+                    ))),
                 ));
             }
         }

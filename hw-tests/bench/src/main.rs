@@ -6,6 +6,7 @@ mod driver;
 mod gpu;
 mod kernels;
 mod measurement;
+mod programs;
 mod report;
 mod runtime;
 
@@ -55,6 +56,7 @@ fn main() -> Result<ExitCode> {
     let size = if small { Size::Small } else { Size::Full };
     let mut measurements = runtime::measurements();
     measurements.insert(0, kernels::measurement());
+    measurements.extend(programs::measurements());
     if options.in_process {
         measure_here(&measurements, &options.filters, size)?;
         return Ok(ExitCode::SUCCESS);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::driver::Driver;
 use crate::kernels;
-use crate::measurement::{Row, Samples};
+use crate::measurement::{Missing, Row, Samples};
 
 pub struct Report<'a> {
     drivers: &'a [Driver],
@@ -47,7 +47,8 @@ fn summarise(samples: &Samples) -> Option<Summary> {
 }
 
 pub fn brief(samples: &Samples) -> String {
-    summarise(samples).map_or("failed".into(), |summary| format!("{:.2}", summary.median))
+    let missing = samples.as_ref().err().map_or("failed", Missing::label);
+    summarise(samples).map_or(missing.into(), |summary| format!("{:.2}", summary.median))
 }
 
 impl Line {
@@ -88,7 +89,7 @@ impl<'a> Report<'a> {
         self.lines
             .iter()
             .flat_map(|line| &line.cells)
-            .any(Result::is_err)
+            .any(|cell| matches!(cell, Err(Missing::Failed(_))))
     }
 
     /// The geometric mean of the kernels' ratios, and how many have one.
@@ -137,13 +138,14 @@ impl<'a> Report<'a> {
         for line in &self.lines {
             let mut out = format!("{:<44}{:<6}", line.row.name, line.row.unit);
             for (driver, cell) in self.drivers.iter().zip(&line.cells) {
-                if let Err(error) = cell {
-                    failures.push(format!(
-                        "{} failed on {}: {error}",
-                        line.row.name, driver.platform
-                    ));
-                }
-                let missing = if cell.is_err() { "failed" } else { "" };
+                let note = cell.as_ref().err().map(|missing| match missing {
+                    Missing::Failed(error) => {
+                        format!("{} failed on {}: {error}", line.row.name, driver.platform)
+                    }
+                    Missing::NotRun(reason) => format!("Not run on {}: {reason}", driver.platform),
+                });
+                failures.extend(note.filter(|note| !failures.contains(note)));
+                let missing = cell.as_ref().err().map_or("", Missing::label);
                 out += &format!("{:>18}", summarise(cell).map_or(missing.into(), show));
             }
             if let Some(ratio) = line.ratio() {
@@ -174,7 +176,8 @@ impl<'a> Report<'a> {
             |summary: Summary| json!({ "median": summary.median, "spread": summary.spread });
         let cell = |cell: &Samples| match cell {
             Ok(samples) => json!({ "summary": summarise(cell).map(summary), "samples": samples }),
-            Err(error) => json!({ "error": error }),
+            Err(Missing::Failed(error)) => json!({ "error": error }),
+            Err(Missing::NotRun(reason)) => json!({ "not_run": reason }),
         };
         let driver = |driver: &Driver| json!({ "platform": driver.platform, "device": driver.device, "version": driver.version });
         let line = |line: &Line| {
@@ -225,7 +228,7 @@ mod tests {
         let lines = vec![
             line("kernels/slow", Ok(vec![16.0])),
             line("kernels/quick", Ok(vec![1.0])),
-            line("kernels/wrong", Err("wrong".into())),
+            line("kernels/wrong", Err(Missing::Failed("wrong".into()))),
             line("runtime/other", Ok(vec![100.0])),
         ];
         let report = Report {

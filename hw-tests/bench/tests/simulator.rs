@@ -68,3 +68,22 @@ fn a_measurement_that_fails_is_reported_and_fails_the_run() {
     assert_eq!(table.matches("failed on Katydid").count(), 2, "{table}");
     assert!(!output.status.success());
 }
+
+#[test]
+fn a_program_that_is_not_installed_is_reported_and_does_not_fail_the_run() {
+    let output = bench(
+        &["--full", "clpeak/float_x1", "hashcat/md5"],
+        &[("PATH", "")],
+    );
+    let table = String::from_utf8(output.stdout).unwrap();
+    for program in ["clpeak", "hashcat"] {
+        let note = format!("Not run on Katydid: {program} is not installed");
+        assert_eq!(table.matches(&note).count(), 1, "{table}");
+    }
+    assert!(output.status.success() && !table.contains('±'), "{table}");
+}
+
+#[test]
+fn clblast_gives_right_products() {
+    assert_every_row_is_measured(&["programs/clblast/"], 2);
+}
