@@ -6,6 +6,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 
+use kmd_ioctl::nvidia::Series;
+
 const FOLDERS: [&str; 3] = [
     "src/common/sdk/nvidia/inc",
     "src/common/inc",
@@ -23,6 +25,14 @@ fn main() -> std::io::Result<ExitCode> {
         eprintln!("usage: nvidia_layouts PATH/TO/open-gpu-kernel-modules");
         return Ok(ExitCode::FAILURE);
     };
+    let makefile = std::fs::read_to_string(source.join("version.mk"))?;
+    let version = (makefile.lines())
+        .find_map(|line| line.strip_prefix("NVIDIA_VERSION = "))
+        .unwrap_or_default();
+    let Some(series) = Series::of(version) else {
+        eprintln!("first add the series of {version:?} to kmd-ioctl/src/nvidia/series.rs");
+        return Ok(ExitCode::FAILURE);
+    };
     let mut compiler = Command::new("cc");
     for folder in FOLDERS {
         compiler.arg("-I").arg(source.join(folder));
@@ -31,7 +41,7 @@ fn main() -> std::io::Result<ExitCode> {
         .args(["-fsyntax-only", "-xc", "-"])
         .stdin(Stdio::piped())
         .spawn()?;
-    let assertions = kmd_ioctl::nvidia::abi::c_assertions();
+    let assertions = series.c_assertions();
     if let Some(mut input) = compiler.stdin.take() {
         for header in HEADERS.split_whitespace() {
             writeln!(input, "#include <{header}>")?;
@@ -42,7 +52,7 @@ fn main() -> std::io::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
     println!(
-        "{} sizes, offsets and numbers agree",
+        "{version}: {} sizes, offsets and numbers agree",
         assertions.lines().count()
     );
     Ok(ExitCode::SUCCESS)

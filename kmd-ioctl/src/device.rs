@@ -3,7 +3,7 @@
 use std::ptr::NonNull;
 use std::time::{Duration, Instant};
 
-use crate::Result;
+use crate::{Result, Sharing};
 
 /// An address in a device's address space.
 pub type GpuAddress = u64;
@@ -114,6 +114,19 @@ pub trait Channel: Send {
     fn exec(&mut self, job: Job<'_>) -> Result<()>;
 }
 
+#[derive(Clone, Debug)]
+pub enum Annotation {
+    Buffer {
+        bytes: u64,
+    },
+    FreedBuffer,
+    /// Code, with the place in constant bank 0 and the name of each argument that is an address.
+    Kernel {
+        name: String,
+        pointers: Vec<(u32, String)>,
+    },
+}
+
 /// An open GPU, with one address space. Memory and channels keep it open.
 pub trait Device: Send + Sync {
     fn info(&self) -> &DeviceInfo;
@@ -141,12 +154,12 @@ pub trait Device: Send + Sync {
     /// Sleeps until one of the syncobjs has had a finished fence, and returns its index, or `None`
     /// at the deadline. The wait keeps to the first fence that it finds in each syncobj.
     fn wait_any(&self, syncobjs: &[Syncobj], deadline: Option<Instant>) -> Result<Option<usize>>;
-}
 
-/// What a search for GPUs found.
-#[derive(Default)]
-pub struct Discovery {
-    pub devices: Vec<std::sync::Arc<dyn Device>>,
-    /// One message for each Hopper that is there but cannot be used, saying what to do.
-    pub problems: Vec<String>,
+    /// `None` if the kernel driver shares nothing with others.
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        None
+    }
+
+    /// Tells a simulated device what starts at `address`. A real one has no use for it.
+    fn annotate(&self, _address: GpuAddress, _annotation: Annotation) {}
 }

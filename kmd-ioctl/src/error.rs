@@ -14,6 +14,10 @@ pub enum Error {
     UnknownSyncobj,
     #[error("a job waits on a syncobj that holds no fence")]
     NoFence,
+    #[error("the file descriptor is not of the kind that was named")]
+    BadDescriptor,
+    #[error("the dma-buf is shorter than the buffer")]
+    BufferTooShort,
     #[error("{call} failed: {errno}")]
     System {
         call: &'static str,

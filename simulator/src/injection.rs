@@ -6,7 +6,7 @@ pub enum Mishap {
     OutOfMemory,
     /// The call gives EINTR.
     Interrupt,
-    /// The next bind is accepted, and then its page-table update fails.
+    /// The next bind finds no memory for its page tables.
     BindFailure,
     /// The next job to run faults.
     GpuFault,

@@ -17,7 +17,7 @@ use nix::errno::Errno;
 
 pub use config::{Config, DrmNodes};
 pub use injection::{Injection, Mishap};
-pub use kernel::{Census, SimulatedNode};
+pub use kernel::{Census, OtherDriver, OtherFence, SimulatedNode};
 
 /// Opens simulated GPU number `index` through the nouveau back end, as the environment sets it.
 pub fn open(index: u32) -> Result<Arc<dyn Device>> {

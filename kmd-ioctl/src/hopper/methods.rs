@@ -5,19 +5,28 @@ pub const FIRST_ENGINE_METHOD: u32 = 0x100;
 /// Binds a class to the subchannel.
 pub const SET_OBJECT: u32 = 0;
 
+macro_rules! methods {
+    ($($(#[$doc:meta])* $name:ident = $number:literal,)*) => {
+        $($(#[$doc])* pub const $name: u32 = $number;)*
+        pub const NAMES: &[(u32, &str)] = &[$(($number, stringify!($name))),*];
+    };
+}
+
 /// HOPPER_CHANNEL_GPFIFO_A.
 pub mod host {
     pub const CLASS: u32 = 0xc86f;
     pub const SUBCHANNEL: u32 = 0;
 
-    pub const NON_STALL_INTERRUPT: u32 = 0x20;
-    pub const SEM_ADDR_LO: u32 = 0x5c;
-    pub const SEM_ADDR_HI: u32 = 0x60;
-    pub const SEM_PAYLOAD_LO: u32 = 0x64;
-    pub const SEM_PAYLOAD_HI: u32 = 0x68;
-    pub const SEM_EXECUTE: u32 = 0x6c;
-    /// Waits until every engine has finished this channel's work.
-    pub const WFI: u32 = 0x78;
+    methods! {
+        NON_STALL_INTERRUPT = 0x20,
+        SEM_ADDR_LO = 0x5c,
+        SEM_ADDR_HI = 0x60,
+        SEM_PAYLOAD_LO = 0x64,
+        SEM_PAYLOAD_HI = 0x68,
+        SEM_EXECUTE = 0x6c,
+        /// Waits until every engine has finished this channel's work.
+        WFI = 0x78,
+    }
 
     /// The value of [`SEM_EXECUTE`].
     pub mod sem_execute {
@@ -35,20 +44,22 @@ pub mod compute {
     pub const CLASS: u32 = 0xcbc0;
     pub const SUBCHANNEL: u32 = 1;
 
-    pub const WAIT_FOR_IDLE: u32 = 0x110;
-    /// Waits for idle first.
-    pub const INVALIDATE_SHADER_CACHES: u32 = 0x21c;
-    pub const SET_SHADER_SHARED_MEMORY_WINDOW_A: u32 = 0x2a0;
-    pub const SET_SHADER_SHARED_MEMORY_WINDOW_B: u32 = 0x2a4;
-    pub const SEND_PCAS_A: u32 = 0x2b4;
-    pub const SEND_SIGNALING_PCAS2_B: u32 = 0x2c0;
-    pub const SET_SHADER_LOCAL_MEMORY_NON_THROTTLED_A: u32 = 0x2e4;
-    pub const SET_SHADER_LOCAL_MEMORY_NON_THROTTLED_B: u32 = 0x2e8;
-    pub const SET_SHADER_LOCAL_MEMORY_NON_THROTTLED_C: u32 = 0x2ec;
-    pub const SET_SHADER_LOCAL_MEMORY_A: u32 = 0x790;
-    pub const SET_SHADER_LOCAL_MEMORY_B: u32 = 0x794;
-    pub const SET_SHADER_LOCAL_MEMORY_WINDOW_A: u32 = 0x7b0;
-    pub const SET_SHADER_LOCAL_MEMORY_WINDOW_B: u32 = 0x7b4;
+    methods! {
+        WAIT_FOR_IDLE = 0x110,
+        /// Waits for idle first.
+        INVALIDATE_SHADER_CACHES = 0x21c,
+        SET_SHADER_SHARED_MEMORY_WINDOW_A = 0x2a0,
+        SET_SHADER_SHARED_MEMORY_WINDOW_B = 0x2a4,
+        SEND_PCAS_A = 0x2b4,
+        SEND_SIGNALING_PCAS2_B = 0x2c0,
+        SET_SHADER_LOCAL_MEMORY_NON_THROTTLED_A = 0x2e4,
+        SET_SHADER_LOCAL_MEMORY_NON_THROTTLED_B = 0x2e8,
+        SET_SHADER_LOCAL_MEMORY_NON_THROTTLED_C = 0x2ec,
+        SET_SHADER_LOCAL_MEMORY_A = 0x790,
+        SET_SHADER_LOCAL_MEMORY_B = 0x794,
+        SET_SHADER_LOCAL_MEMORY_WINDOW_A = 0x7b0,
+        SET_SHADER_LOCAL_MEMORY_WINDOW_B = 0x7b4,
+    }
 
     pub const PCAS_ACTION_INVALIDATE_COPY_SCHEDULE: u32 = 3;
     /// The MAX_SM_COUNT of NON_THROTTLED_C that lets every SM use private memory.
@@ -67,22 +78,24 @@ pub mod copy {
     pub const CLASS: u32 = 0xc8b5;
     pub const SUBCHANNEL: u32 = 4;
 
-    pub const SET_SEMAPHORE_A: u32 = 0x240;
-    pub const SET_SEMAPHORE_B: u32 = 0x244;
-    pub const SET_SEMAPHORE_PAYLOAD: u32 = 0x248;
-    pub const LAUNCH_DMA: u32 = 0x300;
-    pub const OFFSET_IN_UPPER: u32 = 0x400;
-    pub const OFFSET_IN_LOWER: u32 = 0x404;
-    pub const OFFSET_OUT_UPPER: u32 = 0x408;
-    pub const OFFSET_OUT_LOWER: u32 = 0x40c;
-    pub const PITCH_IN: u32 = 0x410;
-    pub const PITCH_OUT: u32 = 0x414;
-    /// In bytes, or in elements when remapping.
-    pub const LINE_LENGTH_IN: u32 = 0x418;
-    pub const LINE_COUNT: u32 = 0x41c;
-    pub const SET_REMAP_CONST_A: u32 = 0x700;
-    pub const SET_REMAP_CONST_B: u32 = 0x704;
-    pub const SET_REMAP_COMPONENTS: u32 = 0x708;
+    methods! {
+        SET_SEMAPHORE_A = 0x240,
+        SET_SEMAPHORE_B = 0x244,
+        SET_SEMAPHORE_PAYLOAD = 0x248,
+        LAUNCH_DMA = 0x300,
+        OFFSET_IN_UPPER = 0x400,
+        OFFSET_IN_LOWER = 0x404,
+        OFFSET_OUT_UPPER = 0x408,
+        OFFSET_OUT_LOWER = 0x40c,
+        PITCH_IN = 0x410,
+        PITCH_OUT = 0x414,
+        /// In bytes, or in elements when remapping.
+        LINE_LENGTH_IN = 0x418,
+        LINE_COUNT = 0x41c,
+        SET_REMAP_CONST_A = 0x700,
+        SET_REMAP_CONST_B = 0x704,
+        SET_REMAP_COMPONENTS = 0x708,
+    }
 
     /// The value of [`LAUNCH_DMA`].
     pub mod launch_dma {

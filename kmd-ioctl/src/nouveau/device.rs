@@ -10,10 +10,12 @@ use nix::errno::Errno;
 use super::channel::NouveauChannel;
 use super::file::{DrmFile, error_of};
 use super::memory::AddressSpace;
+use super::sharing::DrmSharing;
 use super::{Node, nvif, uapi};
+use crate::push_log::with_push_log;
 use crate::{
-    Channel, ChannelKind, Device, DeviceInfo, Domain, GpuAddress, Memory, PciAddress, Result,
-    Syncobj,
+    Annotation, Channel, ChannelKind, Device, DeviceInfo, Domain, GpuAddress, Memory, PciAddress,
+    Result, Sharing, Syncobj,
 };
 
 /// Fixed in the kernel's scheduler.
@@ -35,6 +37,7 @@ pub struct NodeInfo {
 struct Nouveau {
     file: Arc<DrmFile>,
     space: Arc<AddressSpace>,
+    sharing: DrmSharing,
     info: DeviceInfo,
     has_copy_channels: bool,
 }
@@ -64,12 +67,13 @@ pub fn open(node: Box<dyn Node>, node_info: NodeInfo) -> Result<Arc<dyn Device>>
         max_pushes: file.param(uapi::GETPARAM_EXEC_PUSH_MAX)? as usize,
     };
     let has_copy_channels = version >= COPY_CHANNEL_VERSION;
-    Ok(Arc::new(Nouveau {
+    Ok(with_push_log(Arc::new(Nouveau {
+        sharing: DrmSharing::new(&file, &space),
         file,
         space,
         info,
         has_copy_channels,
-    }))
+    })))
 }
 
 /// The version of the driver, if it is a nouveau that we can use.
@@ -124,7 +128,7 @@ fn product_name(file: &DrmFile) -> Result<String> {
 }
 
 /// nouveau does not tell the GPU's own UUID, so this one names the model and its slot.
-fn uuid(pci: PciAddress, pci_device: u16) -> [u8; 16] {
+pub(super) fn uuid(pci: PciAddress, pci_device: u16) -> [u8; 16] {
     let mut uuid = [0; 16];
     uuid[..4]
         .copy_from_slice(&(uapi::PCI_VENDOR_NVIDIA << 16 | u32::from(pci_device)).to_be_bytes());
@@ -177,5 +181,13 @@ impl Device for Nouveau {
 
     fn wait_any(&self, syncobjs: &[Syncobj], deadline: Option<Instant>) -> Result<Option<usize>> {
         self.file.wait_any(syncobjs, deadline)
+    }
+
+    fn sharing(&self) -> Option<&dyn Sharing> {
+        Some(&self.sharing)
+    }
+
+    fn annotate(&self, address: GpuAddress, annotation: Annotation) {
+        self.file.node.annotate(address, annotation);
     }
 }

@@ -1,234 +1,105 @@
-//! Finds the Hoppers that nouveau drives.
-//!
-//! Only sysfs is read until a Hopper turns up: opening another GPU's node could wake it.
+//! Finds the GPUs that nouveau drives.
 
-use std::fs;
-use std::io::ErrorKind;
-use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::{JOB_TIMEOUT, KernelNode, NodeInfo, uapi};
-use crate::{Device, Discovery, PciAddress};
+use super::{JOB_TIMEOUT, KernelNode, NodeInfo};
+use crate::discovery::{Access, Card, Machine, Slot, Survey, Unused, not_a_hopper};
+use crate::{Device, PciAddress};
 
-const GH100_PCI_DEVICES: RangeInclusive<u32> = 0x2300..=0x237f;
+const OLDEST_LINUX: (u32, u32) = (6, 16);
 
-const REQUIREMENTS: &str = "nouveau needs Linux 6.16 or later and the GSP firmware in \
-    /lib/firmware/nvidia/gh100; `dmesg | grep nouveau` says what it lacks";
+/// What nouveau loads for a Hopper, under `/lib/firmware`.
+pub const FIRMWARE: [&str; 3] = [
+    "nvidia/gh100/gsp/fmc-570.144.bin",
+    "nvidia/gh100/gsp/bootloader-570.144.bin",
+    "nvidia/gh100/gsp/gsp-570.144.bin",
+];
 
-/// Opens every Hopper that nouveau drives.
-pub fn discover() -> Discovery {
-    discover_under(Path::new("/"))
-}
-
-fn discover_under(root: &Path) -> Discovery {
-    let mut discovery = Discovery::default();
-    for slot in sorted_entries(&root.join("sys/bus/pci/devices")) {
-        let name = file_name(&slot);
-        let Some(pci) = parse_pci_address(name).filter(|_| is_hopper(&slot)) else {
-            continue;
-        };
-        let opened = match fs::read_link(slot.join("driver")) {
-            Ok(driver) if file_name(&driver) == "nouveau" => open_slot(root, &slot, pci),
-            Ok(_) => continue,
-            Err(_) => Err(format!(
-                "no kernel driver has taken it. Load NVIDIA's open kernel module or nouveau; {REQUIREMENTS}"
-            )),
-        };
-        match opened {
-            Ok(device) => discovery.devices.push(device),
-            Err(problem) => discovery
-                .problems
-                .push(format!("Hopper GPU at {name}: {problem}")),
+pub(crate) fn survey(machine: &Machine, slots: &[Slot], survey: &mut Survey) {
+    for slot in slots.iter().filter(|slot| slot.is_bound_to("nouveau")) {
+        match card_in(machine, slot) {
+            Ok(card) => survey.cards.push(card),
+            Err(_) if !slot.is_hopper() => survey.unused.push((slot.pci, not_a_hopper(slot.model))),
+            Err(why) => survey.unused.push((slot.pci, why)),
         }
     }
-    discovery
 }
 
-fn open_slot(root: &Path, slot: &Path, pci: PciAddress) -> Result<Arc<dyn Device>, String> {
-    let nodes = sorted_entries(&slot.join("drm"));
-    let Some(name) = nodes
-        .iter()
-        .map(|node| file_name(node))
-        .find(|name| name.starts_with("renderD"))
-    else {
-        return Err(format!("it has no render node; {REQUIREMENTS}"));
+fn card_in(machine: &Machine, slot: &Slot) -> Result<Card, Unused> {
+    let pci = slot.pci;
+    let nodes = machine.names_in(&format!("sys/bus/pci/devices/{pci}/drm"));
+    let Some(name) = nodes.iter().find(|name| name.starts_with("renderD")) else {
+        let lack = what_is_lacking(machine);
+        return Err(Unused::Problem(format!("it has no render node; {lack}")));
     };
-    let path = root.join("dev/dri").join(name);
-    let node = KernelNode::open(&path).map_err(|error| {
-        format!(
-            "cannot open {}: {error}. {}",
-            path.display(),
-            advice(error.kind())
-        )
-    })?;
+    let node = machine.path("dev/dri").join(name);
+    let shown = node.display();
+    match Access::to(&node) {
+        Access::Hidden => Err(Unused::LeftAlone(format!(
+            "{shown} is hidden from this process. In a container, pass it in (`--device /dev/dri`)"
+        ))),
+        Access::Denied => Err(Unused::Problem(format!(
+            "this user may not open {shown}. Join the group that owns it (`sudo usermod -aG render $USER`) and log in again"
+        ))),
+        Access::Granted if !slot.is_hopper() => {
+            Ok(Card::unusable(pci, None, not_a_hopper(slot.model)))
+        }
+        Access::Granted => {
+            let machine = machine.clone();
+            Ok(Card {
+                pci,
+                uuid: Some(super::device::uuid(pci, slot.model)),
+                open: Box::new(move || open_node(&machine, &node, pci)),
+            })
+        }
+    }
+}
+
+fn open_node(machine: &Machine, path: &Path, pci: PciAddress) -> Result<Arc<dyn Device>, Unused> {
+    let problem = |error: &dyn std::error::Error| {
+        let lack = what_is_lacking(machine);
+        Unused::Problem(format!("on {}, {error}; {lack}", path.display()))
+    };
+    let node = KernelNode::open(path).map_err(|error| problem(&error))?;
     let info = NodeInfo {
         pci,
         simulated: false,
         job_timeout: JOB_TIMEOUT,
     };
-    super::open(Box::new(node), info)
-        .map_err(|error| format!("on {}, {error}; {REQUIREMENTS}", path.display()))
+    super::open(Box::new(node), info).map_err(|error| problem(&error))
 }
 
-fn advice(refusal: ErrorKind) -> &'static str {
-    match refusal {
-        ErrorKind::PermissionDenied => {
-            "Join the group that owns it (`sudo usermod -aG render $USER`) and log in again"
-        }
-        ErrorKind::NotFound => "In a container, pass it in (`--device /dev/dri`)",
-        _ => REQUIREMENTS,
+/// Why nouveau may have failed to start a Hopper, and what to do.
+pub(crate) fn what_is_lacking(machine: &Machine) -> String {
+    let mut lacks = Vec::new();
+    if let Some(release) = machine
+        .kernel_release()
+        .filter(|release| is_too_old(release))
+    {
+        let (major, minor) = OLDEST_LINUX;
+        lacks.push(format!(
+            "Linux {major}.{minor} or later, and this is {release}"
+        ));
+    }
+    let missing = Vec::from_iter(
+        FIRMWARE
+            .into_iter()
+            .filter(|name| !machine.has_firmware(name)),
+    );
+    if !missing.is_empty() {
+        lacks.push(format!(
+            "firmware that is not in /lib/firmware ({}): install linux-firmware, or Debian's firmware-nvidia-graphics",
+            missing.join(", ")
+        ));
+    }
+    match lacks.is_empty() {
+        true => "`sudo dmesg | grep nouveau` says what nouveau lacks".into(),
+        false => format!("nouveau needs {}", lacks.join("; and ")),
     }
 }
 
-fn is_hopper(slot: &Path) -> bool {
-    let read_id = |file| {
-        let text = fs::read_to_string(slot.join(file)).ok()?;
-        u32::from_str_radix(text.trim().strip_prefix("0x")?, 16).ok()
-    };
-    read_id("vendor") == Some(uapi::PCI_VENDOR_NVIDIA)
-        && read_id("device").is_some_and(|id| GH100_PCI_DEVICES.contains(&id))
-}
-
-/// Parses the form `0000:3b:00.0`.
-fn parse_pci_address(name: &str) -> Option<PciAddress> {
-    let mut parts = name
-        .split([':', '.'])
-        .map(|part| u32::from_str_radix(part, 16).ok());
-    let domain = parts.next()??;
-    let mut byte = || u8::try_from(parts.next()??).ok();
-    Some(PciAddress {
-        domain,
-        bus: byte()?,
-        device: byte()?,
-        function: byte()?,
-    })
-}
-
-/// A folder that is missing has no entries: containers hide much of sysfs.
-fn sorted_entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
-fn file_name(path: &Path) -> &str {
-    path.file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const H100: (&str, &str) = ("0x10de", "0x2330");
-
-    fn add_gpu(
-        root: &Path,
-        slot: &str,
-        (vendor, device): (&str, &str),
-        driver: Option<&str>,
-        node: Option<&str>,
-    ) {
-        let slot = root.join("sys/bus/pci/devices").join(slot);
-        fs::create_dir_all(slot.join("drm/card0")).unwrap();
-        fs::write(slot.join("vendor"), format!("{vendor}\n")).unwrap();
-        fs::write(slot.join("device"), format!("{device}\n")).unwrap();
-        if let Some(driver) = driver {
-            std::os::unix::fs::symlink(format!("../../drivers/{driver}"), slot.join("driver"))
-                .unwrap();
-        }
-        if let Some(node) = node {
-            fs::create_dir(slot.join("drm").join(node)).unwrap();
-        }
-    }
-
-    fn problems(root: &Path) -> Vec<String> {
-        let discovery = discover_under(root);
-        assert!(discovery.devices.is_empty());
-        discovery.problems
-    }
-
-    #[test]
-    fn is_silent_without_a_hopper_for_nouveau() {
-        let root = tempfile::tempdir().unwrap();
-        let root = root.path();
-        assert_eq!(problems(root), [""; 0]);
-        // None of these nodes exists, so trying to open one would be reported.
-        add_gpu(
-            root,
-            "0000:01:00.0",
-            ("0x10de", "0x2684"),
-            Some("nouveau"),
-            Some("renderD128"),
-        );
-        add_gpu(
-            root,
-            "0000:02:00.0",
-            ("0x1002", "0x2330"),
-            Some("amdgpu"),
-            Some("renderD129"),
-        );
-        add_gpu(
-            root,
-            "0000:03:00.0",
-            H100,
-            Some("nvidia"),
-            Some("renderD130"),
-        );
-        add_gpu(root, "0000:04:00.0", H100, Some("vfio-pci"), None);
-        assert_eq!(problems(root), [""; 0]);
-    }
-
-    #[test]
-    fn says_what_to_do_about_each_unusable_hopper() {
-        let root = tempfile::tempdir().unwrap();
-        let root = root.path();
-        add_gpu(root, "0000:01:00.0", H100, None, None);
-        add_gpu(root, "0000:02:00.0", H100, Some("nouveau"), None);
-        add_gpu(
-            root,
-            "0000:03:00.0",
-            H100,
-            Some("nouveau"),
-            Some("renderD128"),
-        );
-        add_gpu(
-            root,
-            "0000:04:00.0",
-            H100,
-            Some("nouveau"),
-            Some("renderD129"),
-        );
-        fs::create_dir_all(root.join("dev/dri")).unwrap();
-        fs::write(root.join("dev/dri/renderD129"), "").unwrap();
-        let expected = [
-            ["0000:01:00.0", "no kernel driver", "Load"],
-            ["0000:02:00.0", "no render node", "firmware"],
-            ["0000:03:00.0", "renderD128", "--device /dev/dri"],
-            ["0000:04:00.0", "VERSION failed", "Linux 6.16"],
-        ];
-        let problems = problems(root);
-        assert_eq!(problems.len(), expected.len());
-        for (problem, phrases) in problems.iter().zip(expected) {
-            assert!(
-                phrases.iter().all(|phrase| problem.contains(phrase)),
-                "{problem}"
-            );
-        }
-    }
-
-    #[test]
-    fn reads_pci_addresses() {
-        let pci = PciAddress {
-            domain: 0x10000,
-            bus: 0x3b,
-            device: 0x1f,
-            function: 2,
-        };
-        assert_eq!(parse_pci_address("10000:3b:1f.2"), Some(pci));
-        assert_eq!(parse_pci_address("0000:3b"), None);
-    }
+fn is_too_old(release: &str) -> bool {
+    let mut numbers = (release.split(['.', '-'])).map_while(|part| part.parse().ok());
+    (numbers.next().zip(numbers.next())).is_some_and(|version| version < OLDEST_LINUX)
 }

@@ -114,8 +114,10 @@ impl Flat for uapi::ChannelFree {}
 impl Flat for uapi::GemClose {}
 impl Flat for uapi::GemNew {}
 impl Flat for uapi::GetParam {}
+impl Flat for uapi::PrimeHandle {}
 impl Flat for uapi::SyncobjCreate {}
 impl Flat for uapi::SyncobjDestroy {}
+impl Flat for uapi::SyncobjEventfd {}
 impl Flat for uapi::SyncobjHandle {}
 impl Flat for uapi::VmInit {}
 

@@ -56,12 +56,7 @@ impl AddressSpace {
         {
             return Err(error_of(uapi::VM_BIND.name, Errno::EINVAL));
         }
-        let mut memory = BoundMemory {
-            space: self.clone(),
-            objects: SmallVec::new(),
-            cpu: None,
-            bound: None,
-        };
+        let mut memory = BoundMemory::new(self);
         let mut maps = SmallVec::<[_; 1]>::new();
         for offset in (0..size).step_by(largest_object as usize) {
             let range = largest_object.min(size - offset);
@@ -80,6 +75,25 @@ impl AddressSpace {
             });
         }
         self.bind(&maps, || memory.bound = Some((address, size)))?;
+        Ok(Box::new(memory))
+    }
+
+    /// Binds the start of an object whose handle stays the caller's.
+    pub fn bind_object(
+        self: &Arc<Self>,
+        handle: u32,
+        address: GpuAddress,
+        size: u64,
+    ) -> Result<Box<dyn Memory>> {
+        let mut memory = BoundMemory::new(self);
+        let map = uapi::VmBindOp {
+            op: uapi::VM_BIND_OP_MAP,
+            handle,
+            addr: address,
+            range: size,
+            ..Default::default()
+        };
+        self.bind(&[map], || memory.bound = Some((address, size)))?;
         Ok(Box::new(memory))
     }
 
@@ -119,8 +133,8 @@ impl AddressSpace {
     /// Changes the page tables and waits for that. `on_accepted` runs once the kernel has taken
     /// the change, which may then take effect even if this fails.
     ///
-    /// A synchronous bind would report success after a signal or a failed update, so this one is
-    /// asynchronous and its fence is asked.
+    /// A signal can cut a synchronous bind's wait short and leave no trace, so this one is
+    /// asynchronous. Page tables are allocated by the call, and the fence never carries an error.
     fn bind(&self, ops: &[uapi::VmBindOp], on_accepted: impl FnOnce()) -> Result<()> {
         let bind_done = self.bind_done.lock();
         let done = bind_done.syncobj;
@@ -142,11 +156,7 @@ impl AddressSpace {
         // SAFETY: `ops` and `signals` outlive the call and have the lengths given.
         unsafe { self.file.call(uapi::VM_BIND, bind, details) }?;
         on_accepted();
-        self.file.wait_any(&[done], None)?;
-        match self.file.fence_error(done)? {
-            Some(errno) => Err(error_of(uapi::VM_BIND.name, errno)),
-            None => Ok(()),
-        }
+        self.file.wait_any(&[done], None).map(drop)
     }
 }
 
@@ -156,6 +166,17 @@ struct BoundMemory {
     cpu: Option<Box<dyn Mapping>>,
     /// The address and size.
     bound: Option<(GpuAddress, u64)>,
+}
+
+impl BoundMemory {
+    fn new(space: &Arc<AddressSpace>) -> Self {
+        Self {
+            space: space.clone(),
+            objects: SmallVec::new(),
+            cpu: None,
+            bound: None,
+        }
+    }
 }
 
 impl Memory for BoundMemory {

@@ -10,9 +10,11 @@ mod file;
 mod memory;
 mod node;
 pub mod nvif;
+mod sharing;
 mod syncobj;
 pub mod uapi;
 
 pub use device::{JOB_TIMEOUT, NodeInfo, open};
-pub use discover::discover;
-pub use node::{KernelNode, Mapping, Node};
+pub use discover::FIRMWARE;
+pub(crate) use discover::{survey, what_is_lacking};
+pub use node::{KernelNode, Mapping, Node, sync_file_status};

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::path::Path;
 use std::ptr::NonNull;
 
@@ -11,6 +11,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 
 use super::uapi;
+use crate::{Annotation, GpuAddress};
 
 /// An open render node, or something that answers as one.
 pub trait Node: Send + Sync {
@@ -24,8 +25,18 @@ pub trait Node: Send + Sync {
     /// Maps an object, shared and writable, at its `map_handle`.
     fn mmap(&self, offset: u64, bytes: usize) -> nix::Result<Box<dyn Mapping>>;
 
-    /// The status of a sync_file that this node exported: 0 pending, 1 done, or minus an errno.
+    /// 0 pending, 1 done, or minus an errno.
     fn sync_file_status(&self, sync_file: BorrowedFd<'_>) -> nix::Result<i32>;
+
+    /// A sync_file that finishes when both have. This node exported them.
+    fn merge_sync_files(
+        &self,
+        first: BorrowedFd<'_>,
+        second: BorrowedFd<'_>,
+    ) -> nix::Result<OwnedFd>;
+
+    /// As [`crate::Device::annotate`].
+    fn annotate(&self, _address: GpuAddress, _annotation: Annotation) {}
 }
 
 /// An object in the CPU's address space, until this is dropped.
@@ -73,9 +84,30 @@ impl Node for KernelNode {
     }
 
     fn sync_file_status(&self, sync_file: BorrowedFd<'_>) -> nix::Result<i32> {
-        let mut info = uapi::SyncFileInfo::default();
-        // SAFETY: the structure is the request's, and with no room for fences its pointer is unused.
-        unsafe { system_ioctl(sync_file, uapi::FILE_INFO.code, (&raw mut info).cast()) }?;
-        Ok(info.status)
+        sync_file_status(sync_file)
     }
+
+    fn merge_sync_files(
+        &self,
+        first: BorrowedFd<'_>,
+        second: BorrowedFd<'_>,
+    ) -> nix::Result<OwnedFd> {
+        let mut merge = uapi::SyncMerge {
+            fd2: second.as_raw_fd(),
+            ..Default::default()
+        };
+        // SAFETY: the structure is the request's, and the descriptor that comes back is ours alone.
+        unsafe {
+            system_ioctl(first, uapi::MERGE.code, (&raw mut merge).cast())?;
+            Ok(OwnedFd::from_raw_fd(merge.fence))
+        }
+    }
+}
+
+/// As [`Node::sync_file_status`], of a sync_file of the real kernel's.
+pub fn sync_file_status(sync_file: BorrowedFd<'_>) -> nix::Result<i32> {
+    let mut info = uapi::SyncFileInfo::default();
+    // SAFETY: the structure is the request's, and with no room for fences its pointer is unused.
+    unsafe { system_ioctl(sync_file, uapi::FILE_INFO.code, (&raw mut info).cast()) }?;
+    Ok(info.status)
 }

@@ -1,6 +1,5 @@
 //! Binary syncobjs.
 
-use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -124,28 +123,6 @@ impl DrmFile {
             }) => Ok(None),
             Err(error) => Err(unknown_if(Errno::ENOENT)(error)),
         }
-    }
-
-    /// Why the syncobj's fence failed, if it did. A wait cannot tell.
-    pub fn fence_error(&self, Syncobj(handle): Syncobj) -> Result<Option<Errno>> {
-        let flags = uapi::SYNCOBJ_HANDLE_TO_FD_FLAGS_EXPORT_SYNC_FILE;
-        let export = uapi::SyncobjHandle {
-            handle,
-            flags,
-            fd: -1,
-            pad: 0,
-        };
-        let export = self.call_flat(
-            uapi::SYNCOBJ_HANDLE_TO_FD,
-            export,
-            format_args!("syncobj={handle}"),
-        )?;
-        // SAFETY: the ioctl opened this descriptor for us alone.
-        let sync_file = unsafe { OwnedFd::from_raw_fd(export.fd) };
-        let status = self.node.sync_file_status(sync_file.as_fd());
-        log::trace!(target: "ioctl", "FILE_INFO -> {status:?}");
-        let status = status.map_err(|errno| error_of(uapi::FILE_INFO.name, errno))?;
-        Ok((status < 0).then(|| Errno::from_raw(-status)))
     }
 }
 

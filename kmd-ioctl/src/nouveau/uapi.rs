@@ -123,6 +123,7 @@ structures! {
     SyncFileInfo = sync_file_info {
         name: [u8; 32], status: i32, flags: u32, num_fences: u32, pad: u32, sync_fence_info: u64,
     }
+    SyncMerge = sync_merge_data { name: [u8; 32], fd2: i32, fence: i32, flags: u32, pad: u32 }
     ExportSyncFile = dma_buf_export_sync_file { flags: u32, fd: i32 }
     VgemFenceAttach = drm_vgem_fence_attach { handle: u32, flags: u32, out_fence: u32, pad: u32 }
     VgemFenceSignal = drm_vgem_fence_signal { fence: u32, flags: u32 }
@@ -158,6 +159,7 @@ requests! {
     "DRM_IOCTL_" VERSION: Version = READ_WRITE, b'd', 0x00;
     "DRM_IOCTL_" GEM_CLOSE: GemClose = WRITE, b'd', 0x09;
     "DRM_IOCTL_" PRIME_HANDLE_TO_FD: PrimeHandle = READ_WRITE, b'd', 0x2d;
+    "DRM_IOCTL_" PRIME_FD_TO_HANDLE: PrimeHandle = READ_WRITE, b'd', 0x2e;
     "DRM_IOCTL_" MODE_CREATE_DUMB: CreateDumb = READ_WRITE, b'd', 0xb2;
     "DRM_IOCTL_" SYNCOBJ_CREATE: SyncobjCreate = READ_WRITE, b'd', 0xbf;
     "DRM_IOCTL_" SYNCOBJ_DESTROY: SyncobjDestroy = READ_WRITE, b'd', 0xc0;
@@ -177,6 +179,7 @@ requests! {
     "DRM_IOCTL_" VGEM_FENCE_ATTACH: VgemFenceAttach = READ_WRITE, b'd', 0x41;
     "DRM_IOCTL_" VGEM_FENCE_SIGNAL: VgemFenceSignal = WRITE, b'd', 0x42;
     "DMA_BUF_IOCTL_" EXPORT_SYNC_FILE: ExportSyncFile = READ_WRITE, b'b', 0x02;
+    "SYNC_IOC_" MERGE: SyncMerge = READ_WRITE, b'>', 0x03;
     "SYNC_IOC_" FILE_INFO: SyncFileInfo = READ_WRITE, b'>', 0x04;
 }
 

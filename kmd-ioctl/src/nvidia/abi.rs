@@ -1,17 +1,24 @@
-//! The module's structures and numbers, under its own names, for the series in [`SERIES`].
+//! The module's structures and numbers, under its own names. `series` has what differs by release.
+//!
+//! Fields whose names start with `_` stand for runs that Katydid leaves zero. A structure marked
+//! `at_least` holds a class's parameters, of which older series read only the start.
 #![allow(non_camel_case_types, non_snake_case, clippy::upper_case_acronyms)]
 
-use std::fmt::Write;
 use std::mem::offset_of;
 
 use bytemuck::Zeroable;
 
-/// The module's ABI changes between series. These were compared with their headers.
-pub const SERIES: [u32; 3] = [580, 590, 595];
+pub struct Layout {
+    pub name: &'static str,
+    pub bytes: usize,
+    pub may_be_longer: bool,
+    /// Each with its offset.
+    pub fields: &'static [(&'static str, usize)],
+}
 
 macro_rules! abi {
     (
-        $(struct $name:ident { $($field:ident: $type:ty),* $(,)? } $($partial:ident)?;)*
+        $(struct $name:ident { $($field:ident: $type:ty),* $(,)? } $($at_least:ident)?;)*
         $(const $constant:ident = $value:expr;)*
     ) => {
         $(
@@ -21,25 +28,13 @@ macro_rules! abi {
         )*
         $(pub const $constant: u32 = $value;)*
 
-        /// C declarations that compile against the module's headers only if this file agrees with
-        /// them. Fields whose names start with `_` stand for runs that Katydid leaves zero.
-        pub fn c_assertions() -> String {
-            let mut text = String::new();
-            let mut assert = |expression: String, value: usize| {
-                let _ = writeln!(text, "_Static_assert({expression} == {value}u, \"{expression}\");");
-            };
-            $(
-                let name = stringify!($name);
-                if stringify!($($partial)?).is_empty() {
-                    assert(format!("sizeof({name})"), size_of::<$name>());
-                }
-                $(if !stringify!($field).starts_with('_') {
-                    assert(format!("offsetof({name}, {})", stringify!($field)), offset_of!($name, $field));
-                })*
-            )*
-            $(assert(stringify!($constant).into(), $constant as usize);)*
-            text
-        }
+        pub const LAYOUTS: &[Layout] = &[$(Layout {
+            name: stringify!($name),
+            bytes: size_of::<$name>(),
+            may_be_longer: !stringify!($($at_least)?).is_empty(),
+            fields: &[$((stringify!($field), offset_of!($name, $field))),*],
+        }),*];
+        pub const CONSTANTS: &[(&str, u32)] = &[$((stringify!($constant), $constant)),*];
     };
 }
 
@@ -61,6 +56,10 @@ abi! {
         hClient: u32, hDevice: u32, hDma: u32, hMemory: u32, offset: u64, length: u64, flags: u32,
         flags2: u32, kindOverride: u32, dmaOffset: u64, status: u32,
     };
+    struct NVOS46_PARAMETERS_575 {
+        hClient: u32, hDevice: u32, hDma: u32, hMemory: u32, offset: u64, length: u64, flags: u32,
+        dmaOffset: u64, status: u32,
+    };
     struct NVOS54_PARAMETERS {
         hClient: u32, hObject: u32, cmd: u32, flags: u32, params: u64, paramsSize: u32, status: u32,
     };
@@ -77,7 +76,7 @@ abi! {
     struct NV_MEMORY_ALLOCATION_PARAMS {
         owner: u32, _type: u32, flags: u32, _shape: [u32; 3], attr: u32, attr2: u32,
         _format: [u64; 4], size: u64, alignment: u64, _rest: [u64; 6],
-    };
+    } at_least;
     struct NV_CHANNEL_GROUP_ALLOCATION_PARAMETERS {
         hObjectError: u32, hObjectEccError: u32, hVASpace: u32, engineType: u32, _rest: u32,
     };
@@ -86,14 +85,14 @@ abi! {
         hObjectError: u32, hObjectBuffer: u32, gpFifoOffset: u64, gpFifoEntries: u32, flags: u32,
         hContextShare: u32, hVASpace: u32, hUserdMemory: [u32; 8], userdOffset: [u64; 8],
         engineType: u32, _rest: [u32; 59],
-    };
+    } at_least;
     struct NVB0B5_ALLOCATION_PARAMETERS { version: u32, engineType: u32 };
     struct NV0005_ALLOC_PARAMETERS {
         hParentClient: u32, hSrcResource: u32, hClass: u32, notifyIndex: u32, data: u64,
     };
 
     struct NV0000_CTRL_GPU_GET_ID_INFO_V2_PARAMS { gpuId: u32, gpuFlags: u32, deviceInstance: u32, _rest: [u32; 5] };
-    struct NV2080_CTRL_GPU_GET_NAME_STRING_PARAMS { gpuNameStringFlags: u32, gpuNameString: [u8; 128] } at_least;
+    struct NV2080_CTRL_GPU_GET_NAME_STRING_PARAMS { gpuNameStringFlags: u32, gpuNameString: [u8; 128] };
     struct NV2080_CTRL_GPU_GET_GID_INFO_PARAMS { index: u32, flags: u32, length: u32, data: [u8; 256] };
     struct NV2080_CTRL_FB_INFO { index: u32, data: u32 };
     struct NV2080_CTRL_FB_GET_INFO_V2_PARAMS { fbInfoListSize: u32, fbInfoList: [NV2080_CTRL_FB_INFO; 128] };
@@ -101,7 +100,7 @@ abi! {
     struct NV2080_CTRL_GR_GET_INFO_PARAMS { grInfoListSize: u32, grInfoList: u64, grRouteInfo: [u64; 2] };
     struct NV2080_CTRL_CE_GET_CAPS_V2_PARAMS { ceEngineType: u32, capsTbl: [u8; 2] };
     struct NV2080_CTRL_EVENT_SET_NOTIFICATION_PARAMS { event: u32, action: u32, _rest: [u32; 3] };
-    struct NVA06C_CTRL_GPFIFO_SCHEDULE_PARAMS { bEnable: u8, bSkipSubmit: u8, bSkipEnable: u8 };
+    struct NVA06C_CTRL_GPFIFO_SCHEDULE_PARAMS { bEnable: u8, bSkipSubmit: u8, _rest: u8 };
     struct NVC36F_CTRL_CMD_GPFIFO_GET_WORK_SUBMIT_TOKEN_PARAMS { workSubmitToken: u32 };
     struct NvNotification { timeStamp: [u32; 2], info32: u32, info16: u16, status: u16 };
 

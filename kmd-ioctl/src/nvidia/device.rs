@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::abi::*;
 use super::channel::{Group, MAX_PUSHES, RingChannel};
-use super::discover::{Card, ModuleVersion};
+use super::discover::Listed;
 use super::fence::Fence;
 use super::memory::AddressSpace;
 use super::rm::Client;
@@ -71,7 +71,7 @@ pub struct NvidiaDevice {
 }
 
 impl NvidiaDevice {
-    pub fn open(client: Arc<Client>, card: &Card, version: &ModuleVersion) -> Result<Self> {
+    pub fn open(client: Arc<Client>, card: &Listed, version: &str) -> Result<Self> {
         let space = AddressSpace::new(client, card.gpu_id)?;
         Ok(Self {
             clock: map_usermode(&space, false)?,
@@ -175,21 +175,11 @@ impl Device for NvidiaDevice {
     }
 }
 
-fn describe(space: &AddressSpace, card: &Card, version: &ModuleVersion) -> Result<DeviceInfo> {
+fn describe(space: &AddressSpace, card: &Listed, version: &str) -> Result<DeviceInfo> {
     let (client, subdevice) = (&space.client, space.subdevice);
 
-    let mut name: NV2080_CTRL_GPU_GET_NAME_STRING_PARAMS = zeroed();
-    // Series 595 dropped the UTF-16 half of this structure.
-    let size = size_of_val(&name) - if version.series >= 595 { 64 } else { 0 };
-    // SAFETY: the size is at most that of `name`, which holds no pointer.
-    unsafe {
-        client.control_with_pointers(
-            subdevice,
-            NV2080_CTRL_CMD_GPU_GET_NAME_STRING,
-            (&raw mut name).cast(),
-            size,
-        )
-    }?;
+    let name: NV2080_CTRL_GPU_GET_NAME_STRING_PARAMS =
+        client.control(subdevice, NV2080_CTRL_CMD_GPU_GET_NAME_STRING, zeroed())?;
     let name = CStr::from_bytes_until_nul(&name.gpuNameString).unwrap_or_default();
 
     let id = NV2080_CTRL_GPU_GET_GID_INFO_PARAMS {
@@ -229,9 +219,9 @@ fn describe(space: &AddressSpace, card: &Card, version: &ModuleVersion) -> Resul
 
     Ok(DeviceInfo {
         name: name.to_string_lossy().into(),
-        kernel_driver: format!("NVIDIA open kernel module {}", version.text),
+        kernel_driver: format!("NVIDIA open kernel module {version}"),
         simulated: false,
-        pci: card.pci,
+        pci: card.slot.pci,
         uuid: std::array::from_fn(|index| id.data[index]),
         sm_count: 2 * tpcs.data,
         video_memory: u64::from(heap_kib.data) << 10,

@@ -4,13 +4,16 @@
 //! mapped memory, with no system call. It has no syncobjs, so [`syncobj`] builds them from
 //! semaphores and an interrupt.
 
-pub mod abi;
+mod abi;
 mod channel;
 mod device;
 mod discover;
 mod fence;
 mod memory;
 mod rm;
+mod series;
 mod syncobj;
 
-pub use discover::{discover, discover_in};
+pub(crate) use discover::survey;
+pub use discover::{firmware, loaded_version};
+pub use series::Series;

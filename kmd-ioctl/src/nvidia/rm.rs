@@ -10,6 +10,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
 
 use super::abi::*;
+use super::series::Series;
 use crate::{Error, Result};
 
 pub fn open_node(path: &Path) -> io::Result<File> {
@@ -28,6 +29,12 @@ pub fn system(call: &'static str, error: io::Error) -> Error {
 pub unsafe fn escape<T>(node: &File, number: u32, argument: &mut T) -> Result<()> {
     let request = nix::request_code_readwrite!(b'F', number, size_of::<T>());
     loop {
+        // Logged first, so that one which hangs is the log's last line.
+        let layout = std::any::type_name::<T>()
+            .rsplit("::")
+            .next()
+            .unwrap_or_default();
+        log::trace!(target: "ioctl", "escape {number:#x} {layout}");
         // SAFETY: the request carries the size of `T`; the caller vouches for its contents.
         if unsafe { libc::ioctl(node.as_raw_fd(), request, std::ptr::from_mut(argument)) } == 0 {
             return Ok(());
@@ -56,16 +63,18 @@ pub struct Client {
     control: File,
     control_path: PathBuf,
     gpu_path: PathBuf,
+    series: Series,
     pub root: u32,
 }
 
 impl Client {
-    pub fn new(control_path: &Path, gpu_path: &Path) -> Result<Arc<Self>> {
+    pub fn new(control_path: &Path, gpu_path: &Path, series: Series) -> Result<Arc<Self>> {
         let control = open_node(control_path).map_err(|error| system("open", error))?;
         let mut client = Self {
             control,
             control_path: control_path.into(),
             gpu_path: gpu_path.into(),
+            series,
             root: 0,
         };
         // SAFETY: a client has no parameters.
@@ -146,7 +155,7 @@ impl Client {
             hObject: object,
             cmd: command,
             params: params as u64,
-            paramsSize: size as u32,
+            paramsSize: self.series.control_bytes(command, size) as u32,
             ..zeroed()
         };
         // SAFETY: the module refuses a size that is not the command's, and stays within it.
@@ -169,6 +178,22 @@ impl Client {
 
     pub fn map_for_gpu(&self, mut call: NVOS46_PARAMETERS) -> Result<()> {
         call.hClient = self.root;
+        if self.series.has_short_mappings() {
+            let mut call = NVOS46_PARAMETERS_575 {
+                hClient: call.hClient,
+                hDevice: call.hDevice,
+                hDma: call.hDma,
+                hMemory: call.hMemory,
+                offset: call.offset,
+                length: call.length,
+                flags: call.flags,
+                dmaOffset: call.dmaOffset,
+                status: 0,
+            };
+            // SAFETY: this is the escape's structure in these series, and it holds no pointer.
+            unsafe { escape(&self.control, NV_ESC_RM_MAP_MEMORY_DMA, &mut call) }?;
+            return check("GPU mapping", call.hMemory, call.status);
+        }
         // SAFETY: this is the escape's structure, and it holds no pointer.
         unsafe { escape(&self.control, NV_ESC_RM_MAP_MEMORY_DMA, &mut call) }?;
         check("GPU mapping", call.hMemory, call.status)

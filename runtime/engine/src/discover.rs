@@ -1,12 +1,17 @@
-//! Chooses the devices, as `KATYDID_DEVICE` says.
+//! Chooses the devices, as `KATYDID_DEVICE` and `CUDA_VISIBLE_DEVICES` say.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use kmd_ioctl::{Discovery, nouveau, nvidia};
+use kmd_ioctl::Discovery;
+use kmd_ioctl::discovery::KernelDriver::{Nouveau, Nvidia};
+use kmd_ioctl::discovery::{Card, Machine, Survey, Visible};
 
 /// A buffer's holders are the bits of a `u64`.
 const MAX_GPUS: u32 = 64;
+
+/// The first of these that is set lists the GPUs to use.
+pub const VISIBILITY_VARIABLES: [&str; 2] = ["KATYDID_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -17,31 +22,36 @@ pub fn forked() -> bool {
 }
 
 pub fn discover() -> Discovery {
-    let choice = std::env::var_os("KATYDID_DEVICE").unwrap_or_default();
-    let mut found = match &*choice.to_string_lossy() {
-        "" | "auto" => {
-            let (mut found, more) = (nouveau::discover(), nvidia::discover());
-            found.devices.extend(more.devices);
-            found.problems.extend(more.problems);
-            found
-        }
-        "nouveau" => insist_on("nouveau", nouveau::discover()),
-        "nvidia" => insist_on("nvidia", nvidia::discover()),
-        "sim" => simulate(1),
+    discover_on(&Machine::this())
+}
+
+pub fn discover_on(machine: &Machine) -> Discovery {
+    let text = |name| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
+    let listed = VISIBILITY_VARIABLES
+        .into_iter()
+        .find_map(|name| Some((name, text(name)?)));
+    let visible = listed
+        .as_ref()
+        .map(|(variable, list)| Visible { variable, list });
+    let under = |drivers| Survey::of(machine, drivers).open(visible);
+    let mut found = match &*text("KATYDID_DEVICE").unwrap_or_default() {
+        "" | "auto" => under(&[Nouveau, Nvidia]),
+        "nouveau" => insist_on("nouveau", under(&[Nouveau])),
+        "nvidia" => insist_on("nvidia", under(&[Nvidia])),
+        "sim" => simulate(1, visible),
         other => match other
             .strip_prefix("sim:")
             .and_then(|count| count.parse().ok())
         {
-            Some(count @ 1..=MAX_GPUS) => simulate(count),
+            Some(count @ 1..=MAX_GPUS) => simulate(count, visible),
             _ => Discovery {
-                devices: Vec::new(),
                 problems: vec![format!(
                     "KATYDID_DEVICE is {other:?}: set it to auto, nouveau, nvidia, sim, or sim:N for 1 to {MAX_GPUS} simulated GPUs"
                 )],
+                ..Discovery::default()
             },
         },
     };
-    found.devices.sort_by_key(|device| device.info().pci);
     found.devices.truncate(MAX_GPUS as usize);
     // With no device, a child may go on asking us on its way to another driver.
     if !found.devices.is_empty() {
@@ -69,17 +79,18 @@ fn watch_forks() {
     WATCH_FORKS.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
 }
 
-fn simulate(count: u32) -> Discovery {
-    let mut found = Discovery::default();
+fn simulate(count: u32, visible: Option<Visible>) -> Discovery {
+    let (mut survey, mut problems) = (Survey::default(), Vec::new());
     for index in 0..count {
         match simulator::open(index) {
-            Ok(device) => found.devices.push(device),
-            Err(error) => found
-                .problems
-                .push(format!("cannot open simulated GPU {index}: {error}")),
+            Ok(device) => survey.cards.push(Card::opened(device)),
+            Err(error) => problems.push(format!("cannot open simulated GPU {index}: {error}")),
         }
     }
-    found
+    Discovery {
+        problems,
+        ..survey.open(visible)
+    }
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ mod turn;
 mod wait;
 mod work;
 
-pub use discover::{discover, forked};
+pub use discover::{VISIBILITY_VARIABLES, discover, discover_on, forked};
 pub use engine::{Engine, Scope, Settings};
 pub use event::Event;
 pub use gpu::Gpu;

@@ -54,6 +54,9 @@ impl Platform {
             for problem in &found.problems {
                 log::warn!("{problem}");
             }
+            for reason in &found.left_alone {
+                log::info!("{reason}");
+            }
             let engine = Engine::new(found.devices);
             let devices = (engine.gpus().iter())
                 .map(|gpu| Object::new(Device { gpu: gpu.clone() }))

@@ -131,6 +131,15 @@ impl Group {
                 deadline.min(*shift.clock + turn),
             );
             (*shift.clock, polled) = (around.clock, around.polled);
+            if let Some(stray) = shift.global.stray.take() {
+                let fault = self.locate(*stray, index, shift);
+                // The warp has moved on since.
+                shift.global.memory.note_stray(Fault {
+                    pc: None,
+                    instruction: None,
+                    ..fault
+                });
+            }
             match pause.map_err(|fault| self.locate(*fault, index, shift))? {
                 Pause::Preempted => {}
                 Pause::Arrived => self.arrive(index),

@@ -2,6 +2,8 @@
 
 use std::ptr::NonNull;
 
+use crate::Fault;
+
 /// A run of GPU addresses that is contiguous on the host.
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
@@ -22,4 +24,12 @@ pub struct Span {
 pub unsafe trait GlobalMemory {
     /// The span that holds `address`, as long as possible, or `None` if it is not mapped.
     fn span(&self, address: u64) -> Option<Span>;
+
+    /// For an access that no [`Self::span`] holds, the span in which it is to go ahead even so.
+    fn stray_span(&self, _address: u64) -> Option<Span> {
+        None
+    }
+
+    /// Hears of such an access, at most once for each turn of a warp.
+    fn note_stray(&self, _fault: Fault) {}
 }

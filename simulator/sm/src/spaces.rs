@@ -2,7 +2,7 @@
 
 use isa_sm90::{Address, QuerySpace};
 
-use crate::fault::{Cause, LaneResult, Space, blame};
+use crate::fault::{Cause, LaneFault, LaneResult, Space, blame};
 use crate::lanes::{LANES, Mask, Row, first_lane, lanes_of, mask_where, row};
 use crate::registers::Registers;
 use crate::{GlobalMemory, Launch, Span};
@@ -46,7 +46,9 @@ impl Scratch {
 
 /// The spans that one step has looked up.
 pub struct SpanCache<'a> {
-    memory: &'a dyn GlobalMemory,
+    pub memory: &'a dyn GlobalMemory,
+    /// The first access that went ahead in a stray span.
+    pub stray: Option<Box<LaneFault>>,
     spans: [Option<Span>; 8],
     oldest: usize,
 }
@@ -55,6 +57,7 @@ impl<'a> SpanCache<'a> {
     pub fn new(memory: &'a dyn GlobalMemory) -> Self {
         Self {
             memory,
+            stray: None,
             spans: [None; _],
             oldest: 0,
         }
@@ -258,10 +261,20 @@ impl Spaces<'_, '_> {
         let mut pointers = [std::ptr::null_mut(); LANES];
         for lane in lanes_of(lanes) {
             let (address, bytes) = (addresses[lane], u64::from(access.bytes));
-            let span = (self.global.find(address))
-                .filter(|span| span.len - (address - span.start) >= bytes)
-                .filter(|_| address.is_multiple_of(bytes))
-                .ok_or_else(|| blame(1 << lane, refusal(Space::Global, address, access.bytes)))?;
+            let fits = |span: &Span| {
+                span.len - (address - span.start) >= bytes && address.is_multiple_of(bytes)
+            };
+            let span = match self.global.find(address).filter(fits) {
+                Some(span) => span,
+                None => {
+                    let fault = blame(1 << lane, refusal(Space::Global, address, access.bytes));
+                    let Some(span) = self.global.memory.stray_span(address).filter(fits) else {
+                        return Err(fault);
+                    };
+                    self.global.stray.get_or_insert(fault);
+                    span
+                }
+            };
             if access.writes && !span.writable {
                 return Err(blame(1 << lane, Cause::ReadOnly { address }));
             }

@@ -43,6 +43,8 @@ impl Channel {
     pub fn submit(&mut self, pushes: &[Push], classes: Classes) {
         self.pushes.extend(pushes);
         self.classes = classes;
+        // The kernel ends each job with semaphores of its own.
+        (self.semaphore, self.payload) = Default::default();
     }
 
     /// The front end runs as far ahead as it may before an engine moves, so all that nothing

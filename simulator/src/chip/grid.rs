@@ -8,6 +8,7 @@ use kmd_ioctl::hopper::qmd::{self, Field};
 use kmd_ioctl::hopper::{Qmd, Release};
 use simulator_sm::{Code, Execution, Launch, Progress};
 
+use super::bounds::CheckedMemory;
 use super::{AddressSpace, Chip, Fault};
 
 /// A step runs between 2^4 and 2^14 warp instructions: short ones interleave small kernels, and
@@ -122,6 +123,8 @@ pub struct Grid {
     execution: Execution,
     code: Arc<Code>,
     bank: Vec<u8>,
+    /// Only a launch's first access between buffers is reported.
+    has_strayed: bool,
     /// Read as early as the chip may prefetch it.
     dependent: Option<Box<Descriptor>>,
 }
@@ -177,6 +180,7 @@ impl Grid {
             execution,
             code,
             bank,
+            has_strayed: false,
             dependent,
         }))
     }
@@ -184,10 +188,23 @@ impl Grid {
     /// Returns true once the last group has ended.
     pub fn step(&mut self, chip: &mut Chip) -> Result<bool, Fault> {
         let budget = 1 << chip.random.u32(STEP_SIZE_LOG2);
-        let progress = self
-            .execution
-            .step(&chip.memory, budget)
-            .map_err(|fault| fault.to_string())?;
+        let annotations = chip.annotations.lock();
+        let checked = CheckedMemory {
+            memory: &chip.memory,
+            annotations: &annotations,
+            first_stray: Default::default(),
+        };
+        let progress = if self.has_strayed {
+            self.execution.step(&chip.memory, budget)
+        } else {
+            self.execution.step(&checked, budget)
+        };
+        let explain = |fault| annotations.explain(&fault, self.descriptor.place().code, &self.bank);
+        if let Some(stray) = checked.first_stray.into_inner() {
+            self.has_strayed = true;
+            log::error!("out of bounds: {}", explain(stray));
+        }
+        let progress = progress.map_err(explain)?;
         Ok(matches!(progress, Progress::Finished))
     }
 

@@ -137,9 +137,17 @@ impl AddressSpace {
     /// Writes zeros without taking host memory: programs measure free video memory by allocating
     /// all of it, and the driver clears what they get.
     pub fn clear(&self, address: GpuAddress, bytes: usize) -> Result<(), Fault> {
-        self.each_piece(address, bytes, |host, _, length| {
+        self.each_piece(address, bytes, |host, at, length| {
+            let binding = self.0.range(..=address + at as u64).next_back();
+            let is_shared = binding.is_some_and(|(_, binding)| binding.storage.is_shared);
             // SAFETY: the piece lies in a storage.
-            unsafe { storage::clear(host, length) }
+            unsafe {
+                if is_shared {
+                    host.write_bytes(0, length)
+                } else {
+                    storage::clear(host, length)
+                }
+            }
         })
     }
 

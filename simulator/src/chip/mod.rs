@@ -3,6 +3,8 @@
 //! Nothing here blocks or owns a thread. The kernel's scheduler steps each channel a little at
 //! a time, and whatever the methods leave unordered advances in an order drawn from a seed.
 
+mod annotations;
+mod bounds;
 mod channel;
 mod code_cache;
 mod compute;
@@ -11,10 +13,13 @@ mod grid;
 mod memory;
 mod storage;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use nix::time::ClockId;
+use parking_lot::Mutex;
 
+pub use annotations::Annotations;
 pub use channel::{Channel, Classes, Step};
 pub use memory::AddressSpace;
 pub use storage::{Garbage, Storage};
@@ -25,6 +30,7 @@ pub type Fault = String;
 /// What all channels share.
 pub struct Chip {
     pub memory: AddressSpace,
+    pub annotations: Arc<Mutex<Annotations>>,
     pub random: fastrand::Rng,
     decoded: code_cache::Decoded,
 }
@@ -33,6 +39,7 @@ impl Chip {
     pub fn new(seed: u64) -> Self {
         Self {
             memory: AddressSpace::default(),
+            annotations: Arc::default(),
             random: fastrand::Rng::with_seed(seed),
             decoded: Default::default(),
         }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::NonNull;
 
 use kmd_ioctl::SMALL_PAGE;
@@ -27,12 +28,31 @@ impl Garbage {
     }
 }
 
-pub struct Storage(MmapRaw);
+pub struct Storage {
+    pages: MmapRaw,
+    pub is_shared: bool,
+}
 
 impl Storage {
+    /// All of a file, as others see it.
+    pub fn shared(file: BorrowedFd<'_>) -> std::io::Result<Self> {
+        let bytes = (nix::sys::stat::fstat(file)?.st_size as u64).next_multiple_of(SMALL_PAGE);
+        let pages = MmapOptions::new()
+            .len(bytes as usize)
+            .map_raw(file.as_raw_fd())?;
+        Ok(Self {
+            pages,
+            is_shared: true,
+        })
+    }
+
     pub fn zeroed(bytes: usize) -> nix::Result<Self> {
         let pages = MmapOptions::new().len(bytes).no_reserve_swap().map_anon();
-        Ok(Self(pages.map_err(|_| Errno::ENOMEM)?.into()))
+        let pages = pages.map_err(|_| Errno::ENOMEM)?.into();
+        Ok(Self {
+            pages,
+            is_shared: false,
+        })
     }
 
     pub fn dirty(bytes: usize, garbage: &Garbage) -> nix::Result<Self> {
@@ -58,18 +78,18 @@ impl Storage {
     }
 
     pub fn start(&self) -> NonNull<u8> {
-        NonNull::new(self.0.as_mut_ptr()).expect("mmap never chooses the null address")
+        NonNull::new(self.pages.as_mut_ptr()).expect("mmap never chooses the null address")
     }
 
     pub fn size(&self) -> u64 {
-        self.0.len() as u64
+        self.pages.len() as u64
     }
 }
 
 /// Zeroes a range, and gives its whole pages back to the host.
 ///
 /// # Safety
-/// The range lies in a live [`Storage`].
+/// The range lies in a live [`Storage`] that is not shared.
 pub unsafe fn clear(start: *mut u8, bytes: usize) {
     const PAGE: usize = SMALL_PAGE as usize;
     let head = start.align_offset(PAGE).min(bytes);

@@ -124,12 +124,16 @@ impl Kernel {
         let mut state = self.state.lock();
         state.vm.kernel_range()?;
         if flags != uapi::VM_BIND_RUN_ASYNC {
-            return Err(forbid("a synchronous bind, which would hide its failure"));
+            return Err(forbid("a synchronous bind, which a signal can cut short"));
         }
         let changes = ops
             .iter()
             .map(|op| state.check_change(op))
             .collect::<nix::Result<_>>()?;
+        if std::mem::take(&mut state.next_bind_fails) {
+            self.count_mishap(&mut state);
+            return Err(Errno::ENOMEM);
+        }
         let fences = self.fence_job(&mut state, waits, signals)?;
         state.binds.push_back(Bind { changes, fences });
         if state.scheduler.is_some() {
@@ -147,24 +151,18 @@ impl Kernel {
     pub(super) fn run_binds(&self, state: &mut State, memory: &mut AddressSpace) -> bool {
         let mut ran = false;
         while let Some(bind) = state.binds.pop_front_if(|bind| bind.fences.may_start()) {
-            let result = if std::mem::take(&mut state.next_bind_fails) {
-                self.count_mishap(state);
-                Err(Errno::ENOMEM)
-            } else {
-                Ok(())
-            };
             for Change {
                 address,
                 bytes,
                 target,
-            } in bind.changes.into_iter().filter(|_| result.is_ok())
+            } in bind.changes
             {
                 match target {
                     Some((storage, offset)) => memory.map(address, bytes, storage, offset),
                     None => memory.unmap(address, bytes),
                 }
             }
-            self.finish_job(state, bind.fences, result);
+            self.finish_job(state, bind.fences, Ok(()));
             ran = true;
         }
         ran

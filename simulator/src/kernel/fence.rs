@@ -19,6 +19,10 @@ impl Fence {
         Self(Arc::new(Ok(()).into()))
     }
 
+    pub fn finish(&self, result: nix::Result<()>) {
+        self.0.get_or_init(|| result);
+    }
+
     pub fn result(&self) -> Option<nix::Result<()>> {
         self.0.get().copied()
     }
@@ -91,7 +95,7 @@ impl Kernel {
     pub(super) fn finish_job(&self, state: &mut State, fences: JobFences, result: nix::Result<()>) {
         match fences {
             JobFences::Simulated { own, .. } => {
-                own.0.get_or_init(|| result);
+                own.finish(result);
                 self.announce_fences(state);
             }
             JobFences::Real { own, .. } => drop(own),

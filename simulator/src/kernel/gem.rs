@@ -1,12 +1,16 @@
 //! GEM objects.
 
+use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 use std::sync::{Arc, Weak};
 
 use kmd_ioctl::SMALL_PAGE;
 use kmd_ioctl::nouveau::{Mapping, uapi};
 use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::sys::statfs::{FsType, fstatfs};
 
+use super::descriptors::{Inode, inode_of};
 use super::handles::Handles;
 use super::identity::VIDEO_MEMORY;
 use super::{Kernel, forbid, require};
@@ -17,10 +21,13 @@ const VIDEO_PAGE_SIZES: [u64; 4] = [512 << 20, 2 << 20, 64 << 10, 4 << 10];
 const HOST_MEMORY: u64 = 32 << 30;
 /// An object's `map_handle` is its handle shifted by this.
 const MAP_HANDLE_SHIFT: u32 = 40;
+const DMA_BUF_FILE_SYSTEM: FsType = FsType(0x444d_4142);
 
 pub struct Object {
     pub storage: Arc<Storage>,
     pub domain: u32,
+    /// The dma-buf that it was imported from.
+    origin: Option<Inode>,
 }
 
 #[derive(Default)]
@@ -82,7 +89,14 @@ impl Objects {
             Storage::zeroed(size as usize)?
         });
         self.allocations.push((Arc::downgrade(&storage), is_video));
-        Ok((self.handles.insert(Object { storage, domain }), size))
+        Ok((
+            self.handles.insert(Object {
+                storage,
+                domain,
+                origin: None,
+            }),
+            size,
+        ))
     }
 }
 
@@ -119,6 +133,38 @@ impl Kernel {
                 .objects
                 .create(info.domain, info.size, self.config.seed)?;
         info.map_handle = u64::from(info.handle) << MAP_HANDLE_SHIFT;
+        Ok(())
+    }
+
+    /// A memfd may stand in for the dma-buf. One that has a handle already gets the same again.
+    pub(super) fn import_dma_buf(
+        &self,
+        import: &mut uapi::PrimeHandle,
+        dma_buf: BorrowedFd<'_>,
+    ) -> nix::Result<()> {
+        let is_real = fstatfs(dma_buf)?.filesystem_type() == DMA_BUF_FILE_SYSTEM;
+        require(
+            is_real || fcntl(dma_buf, FcntlArg::F_GET_SEALS).is_ok(),
+            Errno::EINVAL,
+        )?;
+        let origin = Some(inode_of(dma_buf)?);
+        let objects = &mut self.state.lock().objects;
+        if let Some(handle) = objects.handles.find(|object| object.origin == origin) {
+            import.handle = handle;
+            return Ok(());
+        }
+        let storage = Storage::shared(dma_buf).map_err(|error| {
+            forbid(format_args!(
+                "a dma-buf that it cannot map to write: {error}"
+            ))
+        })?;
+        let (storage, domain) = (Arc::new(storage), uapi::GEM_DOMAIN_GART);
+        objects.allocations.push((Arc::downgrade(&storage), false));
+        import.handle = objects.handles.insert(Object {
+            storage,
+            domain,
+            origin,
+        });
         Ok(())
     }
 

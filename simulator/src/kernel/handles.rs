@@ -30,10 +30,12 @@ impl<T> Handles<T> {
         self.entries.get(handle.checked_sub(1)? as usize)?.as_ref()
     }
 
-    pub fn get_mut(&mut self, handle: u32) -> Option<&mut T> {
-        self.entries
-            .get_mut(handle.checked_sub(1)? as usize)?
-            .as_mut()
+    pub fn find(&self, mut is_wanted: impl FnMut(&T) -> bool) -> Option<u32> {
+        let index = self
+            .entries
+            .iter()
+            .position(|entry| entry.as_ref().is_some_and(&mut is_wanted));
+        index.map(|index| index as u32 + 1)
     }
 
     pub fn remove(&mut self, handle: u32) -> Option<T> {

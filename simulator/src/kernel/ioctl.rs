@@ -1,15 +1,16 @@
 //! The way in: injects mishaps, follows the caller's pointers and picks the handler.
 
 use std::ffi::c_void;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use kmd_ioctl::nouveau::{Mapping, Node, uapi};
+use kmd_ioctl::{Annotation, GpuAddress};
 use nix::errno::Errno;
 
 use super::fence::Fence;
 use super::identity::{DRIVER_NAME, DRIVER_VERSION, copy_text};
-use super::{Kernel, SimulatedNode, forbid, require, syncobj};
+use super::{Kernel, SimulatedNode, descriptors, forbid, require};
 use crate::Mishap;
 
 /// The calls that allocate nothing in the kernel, and so cannot run out of memory.
@@ -44,9 +45,32 @@ impl Node for SimulatedNode {
     fn sync_file_status(&self, sync_file: BorrowedFd<'_>) -> nix::Result<i32> {
         match &self.0.real_syncobjs {
             Some(real) => real.node.sync_file_status(sync_file),
-            None => syncobj::sync_file_status(sync_file),
+            None => descriptors::sync_file_status(sync_file),
         }
     }
+
+    fn merge_sync_files(
+        &self,
+        first: BorrowedFd<'_>,
+        second: BorrowedFd<'_>,
+    ) -> nix::Result<OwnedFd> {
+        match &self.0.real_syncobjs {
+            Some(real) => real.node.merge_sync_files(first, second),
+            None => self.0.merge_sync_files([first, second]),
+        }
+    }
+
+    fn annotate(&self, address: GpuAddress, annotation: Annotation) {
+        self.0.annotations.lock().add(address, annotation);
+    }
+}
+
+/// # Safety
+/// Unless it is negative, `fd` stays open during the call.
+unsafe fn descriptor<'call>(fd: i32) -> nix::Result<BorrowedFd<'call>> {
+    require(fd >= 0, Errno::EBADF)?;
+    // SAFETY: the caller vouches for it.
+    Ok(unsafe { BorrowedFd::borrow_raw(fd) })
 }
 
 /// # Safety
@@ -121,8 +145,11 @@ impl Kernel {
         };
         // SAFETY: the contract is the same.
         unsafe { real.node.ioctl(code, argument) }?;
+        let is_import = code == uapi::SYNCOBJ_FD_TO_HANDLE.code
+            // SAFETY: the code fixes the argument's type.
+            && unsafe { typed(uapi::SYNCOBJ_FD_TO_HANDLE, argument) }.flags == 0;
         let mut state = self.state.lock();
-        state.real_syncobj_count += u64::from(code == uapi::SYNCOBJ_CREATE.code);
+        state.real_syncobj_count += u64::from(is_import || code == uapi::SYNCOBJ_CREATE.code);
         state.real_syncobj_count -= u64::from(code == uapi::SYNCOBJ_DESTROY.code);
         Ok(())
     }
@@ -178,10 +205,9 @@ impl Kernel {
                 SYNCOBJ_RESET(list) => self.syncobj_replace(array(list.handles, list.count_handles)?, None),
                 SYNCOBJ_WAIT(wait) => self.syncobj_wait(wait, array(wait.handles, wait.count_handles)?),
                 SYNCOBJ_HANDLE_TO_FD(export) => self.syncobj_export(export),
-                SYNCOBJ_EVENTFD(request) => match request.fd {
-                    ..0 => Err(Errno::EBADF),
-                    fd => self.syncobj_eventfd(request, BorrowedFd::borrow_raw(fd)),
-                },
+                SYNCOBJ_FD_TO_HANDLE(import) => self.syncobj_import(import, descriptor(import.fd).or(Err(Errno::EINVAL))?),
+                SYNCOBJ_EVENTFD(request) => self.syncobj_eventfd(request, descriptor(request.fd)?),
+                PRIME_FD_TO_HANDLE(import) => self.import_dma_buf(import, descriptor(import.fd)?),
             }
         }
         Err(forbid(format_args!("{name}, which is not simulated")))

@@ -6,12 +6,14 @@
 mod bind;
 mod census;
 mod channel;
+mod descriptors;
 mod fence;
 mod gem;
 mod handles;
 mod identity;
 mod ioctl;
 mod nvif;
+mod other_driver;
 mod real_syncobjs;
 mod scheduler;
 mod syncobj;
@@ -24,8 +26,10 @@ use std::thread::JoinHandle;
 use nix::errno::Errno;
 use parking_lot::{Condvar, Mutex};
 
+use crate::chip::Annotations;
 use crate::{Config, Injection, Mishap};
 pub use census::Census;
+pub use other_driver::{OtherDriver, OtherFence};
 use real_syncobjs::RealSyncobjs;
 use scheduler::Hardware;
 
@@ -35,6 +39,8 @@ pub struct SimulatedNode(Arc<Kernel>);
 struct Kernel {
     config: Config,
     hardware: Mutex<Hardware>,
+    /// The chip's, which change without waiting for its lock.
+    annotations: Arc<Mutex<Annotations>>,
     state: Mutex<State>,
     /// Wakes the scheduler.
     work_queued: Condvar,
@@ -52,6 +58,7 @@ struct State {
     channels: BTreeMap<u32, channel::ChannelQueue>,
     nvif_objects: HashMap<u64, nvif::Object>,
     syncobjs: syncobj::Syncobjs,
+    descriptors: descriptors::Descriptors,
     /// Starts with the first channel.
     scheduler: Option<JoinHandle<()>>,
     closing: bool,
@@ -67,8 +74,10 @@ struct State {
 
 impl SimulatedNode {
     pub fn new(config: Config) -> std::io::Result<Self> {
+        let hardware = Hardware::new(config.seed);
         Ok(Self(Arc::new(Kernel {
-            hardware: Mutex::new(Hardware::new(config.seed)),
+            annotations: hardware.chip.annotations.clone(),
+            hardware: Mutex::new(hardware),
             state: Mutex::new(State {
                 injections: config.injections.clone(),
                 ..State::default()

@@ -84,7 +84,7 @@ impl State {
             entry.copy_from_slice(bytemuck::bytes_of(&nvif::Class {
                 class,
                 min_version: -1,
-                max_version: -1,
+                max_version: 0,
             }));
         }
         list.count = classes.len() as u8;

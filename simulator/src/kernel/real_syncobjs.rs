@@ -97,16 +97,28 @@ impl RealSyncobjs {
     }
 
     /// vgem attaches fences to buffers only, so each fence borrows one.
-    fn new_fence(&self) -> nix::Result<(VgemFence, OwnedFd)> {
-        let pixel = uapi::CreateDumb {
+    pub fn new_fence(&self) -> nix::Result<(VgemFence, OwnedFd)> {
+        self.with_buffer(4, |handle| self.fence_on(handle))
+    }
+
+    pub fn new_dma_buf(&self, bytes: u32) -> nix::Result<OwnedFd> {
+        self.with_buffer(bytes, |handle| self.share(handle))
+    }
+
+    fn with_buffer<T>(
+        &self,
+        bytes: u32,
+        user: impl FnOnce(u32) -> nix::Result<T>,
+    ) -> nix::Result<T> {
+        let row = uapi::CreateDumb {
             height: 1,
-            width: 1,
+            width: bytes / 4,
             bpp: 32,
             ..Default::default()
         };
         // SAFETY: the argument has no pointer.
-        let handle = unsafe { call(&self.vgem, uapi::MODE_CREATE_DUMB, pixel) }?.handle;
-        let fence = self.fence_on(handle);
+        let handle = unsafe { call(&self.vgem, uapi::MODE_CREATE_DUMB, row) }?.handle;
+        let result = user(handle);
         // SAFETY: the argument has no pointer.
         unsafe {
             call(
@@ -115,15 +127,25 @@ impl RealSyncobjs {
                 uapi::GemClose { handle, pad: 0 },
             )
         }?;
-        fence
+        result
+    }
+
+    fn share(&self, handle: u32) -> nix::Result<OwnedFd> {
+        let share = uapi::PrimeHandle {
+            handle,
+            flags: (libc::O_CLOEXEC | libc::O_RDWR) as u32,
+            fd: -1,
+        };
+        // SAFETY: the argument has no pointer, and the descriptor that comes back is ours alone.
+        unsafe {
+            Ok(OwnedFd::from_raw_fd(
+                call(&self.vgem, uapi::PRIME_HANDLE_TO_FD, share)?.fd,
+            ))
+        }
     }
 
     fn fence_on(&self, handle: u32) -> nix::Result<(VgemFence, OwnedFd)> {
-        let share = uapi::PrimeHandle {
-            handle,
-            flags: libc::O_CLOEXEC as u32,
-            fd: -1,
-        };
+        let dma_buf = self.share(handle)?;
         let attach = uapi::VgemFenceAttach {
             handle,
             flags: uapi::VGEM_FENCE_WRITE,
@@ -135,8 +157,6 @@ impl RealSyncobjs {
         };
         // SAFETY: no argument has a pointer, and the descriptors that come back are ours alone.
         unsafe {
-            let dma_buf =
-                OwnedFd::from_raw_fd(call(&self.vgem, uapi::PRIME_HANDLE_TO_FD, share)?.fd);
             let fence = call(&self.vgem, uapi::VGEM_FENCE_ATTACH, attach)?.out_fence;
             let fence = VgemFence {
                 vgem: self.vgem.clone(),

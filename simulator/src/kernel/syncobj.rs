@@ -1,26 +1,32 @@
 //! Binary syncobjs, with their waits, eventfds and sync_files.
 
-use std::os::fd::{AsRawFd, BorrowedFd, IntoRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kmd_ioctl::nouveau::uapi;
 use nix::errno::Errno;
-use nix::sys::socket::{MsgFlags, recv, send};
 use nix::time::ClockId;
+use parking_lot::Mutex;
 
+use super::descriptors::finish_sync_file;
 use super::fence::Fence;
 use super::handles::Handles;
-use super::{Kernel, State, forbid, require};
+use super::{Kernel, State, require};
 
 /// A syncobj's fence, or the place for its next one. A waiter holds the slot and not the
 /// syncobj, so it keeps to the first fence that it finds.
 type Slot = Arc<OnceLock<Fence>>;
 
+/// Several handles and descriptors may name one.
+#[derive(Clone)]
+pub struct Syncobj(Arc<Mutex<Slot>>);
+
 #[derive(Default)]
 pub struct Syncobjs {
-    slots: Handles<Slot>,
+    handles: Handles<Syncobj>,
+    /// Pending fences, each with the two that it waits for, which come earlier or are a job's.
+    merges: Vec<([Fence; 2], Fence)>,
     watchers: Vec<(Slot, Watcher)>,
 }
 
@@ -29,17 +35,36 @@ enum Watcher {
         eventfd: OwnedFd,
         when_available: bool,
     },
-    /// Our end of a sync_file. The other turns readable when the status is sent, as a real one does.
-    SyncFile(UnixStream),
+    /// Our end of it.
+    SyncFile(Arc<OwnedFd>),
 }
 
 impl Syncobjs {
     pub fn count(&self) -> usize {
-        self.slots.count()
+        self.handles.count()
+    }
+
+    pub fn add(&mut self, syncobj: Syncobj) -> u32 {
+        self.handles.insert(syncobj)
+    }
+
+    pub fn get(&self, handle: u32) -> nix::Result<Syncobj> {
+        self.handles.get(handle).cloned().ok_or(Errno::ENOENT)
     }
 
     fn slot(&self, handle: u32) -> nix::Result<Slot> {
-        self.slots.get(handle).cloned().ok_or(Errno::ENOENT)
+        Ok(self.get(handle)?.0.lock().clone())
+    }
+
+    pub fn merge(&mut self, parts: [Fence; 2]) -> Fence {
+        let merged = Fence::default();
+        self.merges.push((parts, merged.clone()));
+        merged
+    }
+
+    pub fn tell_sync_file(&mut self, fence: Fence, ours: Arc<OwnedFd>) {
+        self.watchers
+            .push((Arc::new(fence.into()), Watcher::SyncFile(ours)));
     }
 
     pub fn fence(&self, handle: u32) -> nix::Result<Fence> {
@@ -48,14 +73,9 @@ impl Syncobjs {
 
     /// Changes all of the syncobjs or none.
     pub fn replace(&mut self, handles: &[u32], fence: Option<&Fence>) -> nix::Result<()> {
-        require(
-            handles
-                .iter()
-                .all(|&handle| self.slots.get(handle).is_some()),
-            Errno::ENOENT,
-        )?;
-        for &handle in handles {
-            let slot = self.slots.get_mut(handle).ok_or(Errno::ENOENT)?;
+        let syncobjs = handles.iter().map(|&handle| self.get(handle));
+        for syncobj in syncobjs.collect::<nix::Result<Vec<_>>>()? {
+            let mut slot = syncobj.0.lock();
             if slot.get().is_some() {
                 *slot = Slot::default();
             }
@@ -80,35 +100,22 @@ impl Watcher {
             ) if *when_available || result.is_some() => {
                 _ = nix::unistd::write(eventfd, &1u64.to_ne_bytes());
             }
-            (Self::SyncFile(socket), Some(result)) => {
-                let status = result.map_or_else(|errno| -(errno as i32), |()| 1);
-                _ = send(
-                    socket.as_raw_fd(),
-                    &status.to_ne_bytes(),
-                    MsgFlags::MSG_NOSIGNAL,
-                );
-            }
+            (Self::SyncFile(ours), Some(result)) => finish_sync_file(ours, result),
             _ => return false,
         }
         true
     }
 }
 
-pub fn sync_file_status(sync_file: BorrowedFd<'_>) -> nix::Result<i32> {
-    let mut status = [0; 4];
-    match recv(
-        sync_file.as_raw_fd(),
-        &mut status,
-        MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT,
-    ) {
-        Ok(_) | Err(Errno::EAGAIN) => Ok(i32::from_ne_bytes(status)),
-        Err(errno) => Err(errno),
-    }
-}
-
 impl Kernel {
     /// Follows every change to a fence or a syncobj.
     pub(super) fn announce_fences(&self, state: &mut State) {
+        state.syncobjs.merges.retain(|([first, second], merged)| {
+            let results = first.result().zip(second.result());
+            results
+                .inspect(|&(first, second)| merged.finish(first.and(second)))
+                .is_none()
+        });
         state
             .syncobjs
             .watchers
@@ -126,7 +133,11 @@ impl Kernel {
             uapi::SYNCOBJ_CREATE_SIGNALED => Arc::new(Fence::finished().into()),
             _ => return Err(Errno::EINVAL),
         };
-        create.handle = self.state.lock().syncobjs.slots.insert(slot);
+        create.handle = self
+            .state
+            .lock()
+            .syncobjs
+            .add(Syncobj(Arc::new(Mutex::new(slot))));
         Ok(())
     }
 
@@ -134,9 +145,10 @@ impl Kernel {
         let mut state = self.state.lock();
         state
             .syncobjs
-            .slots
+            .handles
             .remove(destroy.handle)
             .ok_or(Errno::EINVAL)?;
+        state.descriptors.forget_closed();
         self.announce_fences(&mut state);
         Ok(())
     }
@@ -206,22 +218,6 @@ impl Kernel {
             },
         ));
         self.announce_fences(&mut state);
-        Ok(())
-    }
-
-    pub(super) fn syncobj_export(&self, export: &mut uapi::SyncobjHandle) -> nix::Result<()> {
-        if export.flags != uapi::SYNCOBJ_HANDLE_TO_FD_FLAGS_EXPORT_SYNC_FILE {
-            return Err(forbid("to export anything but a sync_file"));
-        }
-        let mut state = self.state.lock();
-        let fence = state.syncobjs.fence(export.handle)?;
-        let (ours, theirs) = UnixStream::pair().map_err(|_| Errno::EMFILE)?;
-        state
-            .syncobjs
-            .watchers
-            .push((Arc::new(fence.into()), Watcher::SyncFile(ours)));
-        self.announce_fences(&mut state);
-        export.fd = theirs.into_raw_fd();
         Ok(())
     }
 }
