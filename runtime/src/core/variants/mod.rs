@@ -1,8 +1,9 @@
-//! Variants of hot kernels, compiled for what their launches have in common.
+//! Variants of kernels, compiled for what their launches have in common.
 //!
-//! The compiler's thread holds only the program's binary and touches no device. So a program may be
+//! The tuner's compiler thread holds only the program's binary and touches no device. So a program may be
 //! released, and the process may end, while it runs.
 
+mod first;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -19,17 +20,28 @@ use parking_lot::Mutex;
 
 use super::{Entry, Platform};
 use crate::compiler::{self, Binary, Specialising};
+use first::FirstVariants;
 use shape::Shape;
 use tuner::{Progress, Tuner, Workshop};
 
 /// The process compiles one variant at a time.
 static IS_COMPILING: AtomicBool = AtomicBool::new(false);
 
+/// A launch waits for the compiler only if the program's SPIR-V and the kernel's code are no larger.
+const QUICK_PROGRAM_BYTES: usize = 512 << 10;
+const QUICK_CODE_BYTES: usize = 64 << 10;
+
 /// Of the kernels of one executable.
 pub struct Variants {
     mode: Specialising,
     binary: Arc<Binary>,
-    tuners: Vec<Mutex<Tuner<Entry>>>,
+    kernels: Vec<Mutex<OfKernel>>,
+}
+
+#[derive(Default)]
+struct OfKernel {
+    first: FirstVariants<Arc<Module>>,
+    tuner: Tuner<Entry>,
 }
 
 impl Variants {
@@ -37,7 +49,7 @@ impl Variants {
         Arc::new(Self {
             mode: Specialising::of(&binary),
             binary,
-            tuners: code.kernels.iter().map(|_| Mutex::default()).collect(),
+            kernels: code.kernels.iter().map(|_| Mutex::default()).collect(),
         })
     }
 }
@@ -56,17 +68,28 @@ impl Entry {
             arguments: &launch.arguments,
             buffers: &launch.buffers,
         };
-        let mut tuner = variants.tuners[self.index].lock();
+        let OfKernel { first, tuner } = &mut *variants.kernels[self.index].lock();
+        let build = |assumed: &Assumptions| self.load(self.compilation(assumed)()?);
         let variant = if variants.mode == Specialising::AtOnce {
-            tuner.force(&shape, |assumed| self.load(self.compilation(assumed)()?))
+            tuner.force(&shape, build)
         } else {
             let choice = tuner.choose(&shape, self);
             launch.stopwatch = choice.stopwatch;
-            choice.variant
+            let build_if_quick =
+                |assumed: &_| self.is_quick_to_compile().then(|| build(assumed))?;
+            choice
+                .variant
+                .or_else(|| first.choose(&shape, build_if_quick))
         };
         if let Some(module) = variant {
             (launch.module, launch.kernel) = (module, 0);
         }
+    }
+
+    fn is_quick_to_compile(&self) -> bool {
+        let units = &self.executable.variants.binary.units;
+        units.iter().map(|unit| unit.spirv.len()).sum::<usize>() <= QUICK_PROGRAM_BYTES
+            && self.info().code.bytes.len() <= QUICK_CODE_BYTES
     }
 
     fn compilation(&self, assumptions: &Assumptions) -> impl FnOnce() -> Option<Program> + use<> {

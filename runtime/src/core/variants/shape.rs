@@ -1,13 +1,16 @@
 //! What a launch lets a variant assume.
 
+use std::mem::offset_of;
+use std::ops::Range;
 use std::sync::Arc;
 
-use isa_abi::{ARGUMENTS_OFFSET, Arg, ArgKind};
+use isa_abi::{ARGUMENTS_OFFSET, Arg, ArgKind, ImageDescriptor};
 use isa_compiler::{Assumptions, Extent};
 use katydid_engine::{BufferUse, NdRange};
 
 /// Each launch of a variant compares its words, so there are no more than this.
 const MAX_WORDS: usize = 64;
+const IMAGE_BYTES: usize = size_of::<ImageDescriptor>();
 
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
@@ -21,17 +24,26 @@ pub struct Shape<'a> {
 impl Shape<'_> {
     /// All that holds of this launch.
     pub fn assumptions(&self) -> Assumptions {
+        self.assuming(self.extent(), |arg| match arg.kind {
+            ArgKind::Value { size } if arg.offset % 4 == 0 => 0..size as usize,
+            ArgKind::Image { .. } => offset_of!(ImageDescriptor, slice_pitch)..IMAGE_BYTES,
+            _ => lasting_bytes(arg),
+        })
+    }
+
+    /// What is likely to hold of later launches too: no scalar, and no count of groups.
+    pub fn lasting_assumptions(&self) -> Assumptions {
+        self.assuming(self.extent().common(Extent::Small), lasting_bytes)
+    }
+
+    fn assuming(&self, extent: Extent, bytes: impl Fn(&Arg) -> Range<usize>) -> Assumptions {
         let words = self.args.iter().flat_map(|arg| {
-            let size = match arg.kind {
-                ArgKind::Value { size } if arg.offset % 4 == 0 => size,
-                ArgKind::Sampler => 4,
-                _ => 0,
-            };
-            (0..size / 4).map(|word| arg.offset + 4 * word)
+            let Range { start, end } = bytes(arg);
+            (start / 4..end / 4).map(|word| arg.offset + 4 * word as u32)
         });
         Assumptions {
             group_size: self.group_size(),
-            extent: self.extent(),
+            extent,
             words: words
                 .take(MAX_WORDS)
                 .map(|at| (at, self.word(at)))
@@ -104,5 +116,14 @@ impl Shape<'_> {
         };
         let mut each = self.buffers.iter().enumerate();
         each.all(|(at, one)| !self.buffers[..at].iter().any(|other| overlap(one, other)))
+    }
+}
+
+/// The bytes of an argument that choose among ways to read an image.
+fn lasting_bytes(arg: &Arg) -> Range<usize> {
+    match arg.kind {
+        ArgKind::Sampler => 0..4,
+        ArgKind::Image { .. } => offset_of!(ImageDescriptor, format)..IMAGE_BYTES,
+        _ => 0..0,
     }
 }

@@ -7,6 +7,7 @@ use isa_abi::{ARGUMENTS_OFFSET, Arg, ArgKind};
 use isa_compiler::{Assumptions, Extent};
 use katydid_engine::NdRange;
 
+use super::first::{FirstVariants, LEAST_WORK_ITEMS, MAX_FIRST_BUILDS};
 use super::shape::Shape;
 use super::tuner::{MAX_BUILDS, Progress, Tuner, Workshop};
 
@@ -143,4 +144,36 @@ fn builds_are_bounded() {
         rig.repeat(50_000, |_| std::array::from_fn(|at| (at < changed).into()));
     }
     assert_eq!(rig.builds(), MAX_BUILDS);
+}
+
+#[test]
+fn only_large_launches_get_first_variants_and_only_a_few() {
+    let (mut first, mut builds) = (FirstVariants::default(), 0);
+    let mut launch = |items: usize, group: u32, offset| {
+        let range = NdRange {
+            dims: 1,
+            offset: [offset, 0, 0],
+            global: [items as u64, 1, 1],
+            local: [group, 1, 1],
+        };
+        let shape = Shape {
+            args: &[],
+            range: &range,
+            arguments: &[],
+            buffers: &[],
+        };
+        let variant = first.choose(&shape, |assumed| {
+            builds += 1;
+            Some(assumed.clone())
+        });
+        assert!(variant.iter().all(|assumed| shape.meets(assumed)));
+        variant.map(|assumed| (assumed.group_size.map(|size| size[0]), assumed.extent))
+    };
+    let large = LEAST_WORK_ITEMS;
+    assert_eq!(launch(large / 2, 64, 0), None);
+    assert_eq!(launch(large, 64, 0), Some((Some(64), Extent::Small)));
+    assert_eq!(launch(64, 64, 0), Some((Some(64), Extent::Small)));
+    assert_eq!(launch(large, 64, 1), Some((Some(64), Extent::Any)));
+    assert_eq!(launch(large, 32, 0), None);
+    assert_eq!(builds, MAX_FIRST_BUILDS);
 }
