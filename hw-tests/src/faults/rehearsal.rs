@@ -18,6 +18,8 @@ pub fn rung() -> Rung {
         case!(it_sees_earlier_results_and_changes_nothing),
         case!(an_overrun_by_the_last_group_is_refused).simulator_only(SIMULATOR_ONLY),
         with_checker(case!(the_checker_sees_each_kernel_once)),
+        with_checker(case!(the_drivers_own_kernels_are_rehearsed)),
+        with_checker(case!(a_recorded_kernel_is_rehearsed)),
         with_checker(case!(the_checker_can_refuse_a_kernel)),
     ];
     Rung::new(
@@ -105,5 +107,35 @@ fn the_checker_can_refuse_a_kernel() -> Outcome {
     install_checker("echo not today >&2; exit 1")?;
     let report = refusal(ITEMS)?;
     ensure!(report.contains("not today"), "{report}");
+    Ok(())
+}
+
+fn the_drivers_own_kernels_are_rehearsed() -> Outcome {
+    install_checker("echo >>calls")?;
+    let (setup, bytes) = (Setup::new()?, 4 * ITEMS);
+    let [from, to] = [(); 2].map(|()| setup.context.buffer(0, bytes));
+    let (from, to) = (from?, to?);
+    for value in [1u32, 2] {
+        setup.queue.fill(&from, 0, bytes, &[value], &[])?;
+        setup.queue.copy((&from, 0), (&to, 0), bytes, &[])?;
+        assert_same(&setup.read(&to)?, &[value; ITEMS], "the copy");
+    }
+    assert_eq!(fs::read_to_string("calls")?.lines().count(), 2);
+    Ok(())
+}
+
+fn a_recorded_kernel_is_rehearsed() -> Outcome {
+    install_checker("exit 1")?;
+    let setup = Setup::new()?;
+    let places = setup.buffer(&[7u32; ITEMS])?;
+    let program = setup.context.build(SOURCE, "")?;
+    let recording = setup.queue.command_buffer()?;
+    recording.launch(&program.kernel("number", &[&places])?, ITEMS, &[])?;
+    recording.finalize()?;
+    for _ in 0..2 {
+        let outcome = setup.queue.replay(&recording, &[])?.wait();
+        ensure!(outcome.is_err(), "the replay passed");
+    }
+    assert_same(&setup.read(&places)?, &[7u32; ITEMS], "the buffer");
     Ok(())
 }

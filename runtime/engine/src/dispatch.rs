@@ -64,7 +64,7 @@ enum Route {
     /// A buffer must first come from another GPU.
     Migrate,
     /// The kernel must first pass the simulator.
-    Rehearse,
+    Rehearse(Plan),
     Host,
     Channel(Plan),
 }
@@ -81,12 +81,10 @@ fn route(
     if !task.has_buffers && crate::transfer::needs_migration(task.work(), gpu) {
         return Route::Migrate;
     }
-    if engine.rehearsals.is_some()
-        && matches!(task.work(), Work::Launch(launch) if !launch.is_rehearsed())
-    {
-        return Route::Rehearse;
-    }
     match Plan::of(&task.duty, gpu, sms_are_free) {
+        Some(plan) if engine.rehearsals.is_some() && plan.lacks_rehearsal(task.work()) => {
+            Route::Rehearse(plan)
+        }
         Some(plan) => Route::Channel(plan),
         None if matches!(
             task.work(),
@@ -146,9 +144,9 @@ impl Turn<'_> {
                     }),
                 );
             }
-            Route::Migrate | Route::Rehearse | Route::Host if must_wait => self.graph.hold(id),
+            Route::Migrate | Route::Rehearse(_) | Route::Host if must_wait => self.graph.hold(id),
             Route::Migrate => self.migrate(id, gpu),
-            Route::Rehearse => self.rehearse(id, gpu),
+            Route::Rehearse(plan) => self.rehearse(id, gpu, &plan),
             Route::Host => self.run_on_host(id, gpu),
             // An upload takes the program's bytes now, and an earlier read may yet write them.
             Route::Channel(plan)
@@ -341,12 +339,11 @@ impl Turn<'_> {
         self.on_host(id, move |engine| engine.migrate(needs, &gpu).map(|()| None));
     }
 
-    fn rehearse(&mut self, id: NodeId, gpu: &Arc<Gpu>) {
+    fn rehearse(&mut self, id: NodeId, gpu: &Arc<Gpu>, plan: &Plan) {
         self.graph.claim(id);
-        let Some(Work::Launch(launch)) = self.graph[id].task.as_deref().map(Task::work) else {
-            unreachable!("only a launch is rehearsed");
-        };
-        let (rehearsal, gpu) = (Rehearsal::of(launch, gpu), gpu.clone());
+        let task = self.graph[id].task.as_ref();
+        let work = task.expect("a plan comes from a task").work();
+        let (rehearsal, gpu) = (Rehearsal::of(plan, work, gpu), gpu.clone());
         self.on_host(id, move |engine| rehearsal.run(engine, &gpu).map(|()| None));
     }
 

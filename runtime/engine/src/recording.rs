@@ -88,9 +88,12 @@ impl Recording {
         let gpu = &*self.gpu;
         let plans = Vec::from_iter(steps.iter().map(|it| Plan::of_work(&it.work, gpu, || true)));
         let is_untimed = |plan: &Plan| plan.duration().is_none();
-        let is_unrehearsed = |it: &Step| matches!(&it.work, Work::Launch(it) if !it.is_rehearsed());
+        let lacks_rehearsal = |(step, plan): (&Step, &Option<Plan>)| {
+            plan.as_ref()
+                .is_some_and(|it| it.lacks_rehearsal(&step.work))
+        };
         if (gpu.info().job_timeout.is_some() && plans.iter().flatten().any(is_untimed))
-            || (self.rehearses && steps.iter().any(is_unrehearsed))
+            || (self.rehearses && steps.iter().zip(&plans).any(lacks_rehearsal))
         {
             return Ok(None);
         }

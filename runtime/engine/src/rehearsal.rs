@@ -19,9 +19,9 @@ use kmd_ioctl::GpuAddress;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use simulator_sm::{Code, Execution, GlobalMemory, Progress, Span};
 
-use crate::schedule::{BoxCopy, Corner, Cuts};
+use crate::schedule::{BoxCopy, Corner, Cuts, Plan};
 use crate::transfer::Direction;
-use crate::{Engine, Error, Gpu, Launch, Module, PRINTF_BUFFER_BYTES, Result};
+use crate::{Engine, Error, Gpu, Module, PRINTF_BUFFER_BYTES, Result, Work};
 
 /// A group that needs more warp instructions than this may be endless.
 const INSTRUCTION_LIMIT: u64 = 100_000_000;
@@ -43,14 +43,17 @@ pub(crate) struct Rehearsal {
     buffers: Vec<Range<GpuAddress>>,
 }
 
-impl Launch {
-    pub(crate) fn is_rehearsed(&self) -> bool {
-        (self.module.kernels[self.kernel].is_rehearsed).load(Ordering::Relaxed)
+impl Plan {
+    pub(crate) fn lacks_rehearsal(&self, work: &Work) -> bool {
+        self.kernel(work).is_some_and(|launch| {
+            !(launch.module.kernels[launch.kernel].is_rehearsed).load(Ordering::Relaxed)
+        })
     }
 }
 
 impl Rehearsal {
-    pub fn of(launch: &Launch, gpu: &Gpu) -> Self {
+    pub fn of(plan: &Plan, work: &Work, gpu: &Gpu) -> Self {
+        let launch = plan.kernel(work).expect("only a kernel is rehearsed");
         let module = launch.module.clone();
         let code = &module.program.kernels[launch.kernel].code;
         let group = |header: LaunchHeader| {
@@ -81,7 +84,7 @@ impl Rehearsal {
 
         let padded = |start, bytes: u64| start..start + bytes.next_multiple_of(BUFFER_ALIGNMENT);
         let data = padded(module.data_segment(), module.data_bytes());
-        let buffers = (launch.buffers.iter().map(|used| &used.span.storage))
+        let buffers = (work.accesses().map(|access| access.storage))
             .map(|storage| padded(storage.address_on(gpu.index), storage.size()));
         Self {
             groups: headers.map(group).collect(),

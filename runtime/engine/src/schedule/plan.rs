@@ -14,7 +14,7 @@ use super::launch::{Cut, Cuts, requirements};
 use super::script::{Image, Script};
 use super::shader::Shader;
 use crate::dispatch::Duty;
-use crate::{Gpu, Work};
+use crate::{Gpu, Launch, Work};
 
 /// Reads and writes up to this size go through a lane's own rings, with no other thread.
 pub const INLINE_BYTES: u64 = 32 << 10;
@@ -209,6 +209,15 @@ impl Plan {
             Self::Copy { bytes, .. } | Self::Fill(Fill { bytes, .. }) => *bytes,
             Self::Upload(copy) | Self::Download(copy) => copy.bytes(),
             Self::Shader(shader) => shader.bytes,
+        }
+    }
+
+    /// The launch that does `work`: the program's, or one of the engine's own.
+    pub fn kernel<'a>(&'a self, work: &'a Work) -> Option<&'a Launch> {
+        match (self, work) {
+            (Self::Shader(shader), _) => Some(&shader.launch),
+            (_, Work::Launch(launch)) => Some(launch),
+            _ => None,
         }
     }
 
