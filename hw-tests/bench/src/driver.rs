@@ -15,6 +15,11 @@ use crate::measurement::{self, Measurement, Missing, Samples, Size};
 pub struct Driver {
     /// A library or an `.icd` file.
     location: PathBuf,
+    pub identity: Identity,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Identity {
     pub platform: String,
     pub device: String,
     pub version: String,
@@ -52,7 +57,7 @@ impl Driver {
             path if path.contains('/') => std::path::absolute(path)?,
             _ => Path::new("/etc/OpenCL/vendors").join(format!("{name}.icd")),
         };
-        let finished = start(&location, &[], Duration::from_secs(60))?;
+        let finished = start(&location, &[], Duration::from_secs(60), false)?;
         finished
             .succeeded()
             .with_context(|| format!("cannot use {}: {}", location.display(), finished.stderr))?;
@@ -61,9 +66,11 @@ impl Driver {
         };
         Ok(Self {
             location,
-            platform: platform.into(),
-            device: device.into(),
-            version: version.into(),
+            identity: Identity {
+                platform: platform.into(),
+                device: device.into(),
+                version: version.into(),
+            },
         })
     }
 
@@ -78,6 +85,7 @@ impl Driver {
                 &self.location,
                 &arguments,
                 measurement.limit * size.pick(5, 1),
+                measurement.uses_cache,
             )?;
             for (row, samples) in finished.stdout.lines().filter_map(measurement::parse) {
                 if let Some(place) = left.iter().position(|name| *name == row) {
@@ -103,13 +111,22 @@ impl Driver {
     }
 }
 
-fn start(location: &Path, arguments: &[&str], limit: Duration) -> Result<Finished> {
+fn start(
+    location: &Path,
+    arguments: &[&str],
+    limit: Duration,
+    uses_cache: bool,
+) -> Result<Finished> {
     let mut command = Command::new(env::current_exe()?);
-    // No build may come from a disk cache, whichever driver it is.
+    // A driver whose cache we cannot turn off finds it empty.
     let cache = tempfile::tempdir()?;
-    command
-        .env("CUDA_CACHE_DISABLE", "1")
-        .env("XDG_CACHE_HOME", cache.path());
+    for variable in ["XDG_CACHE_HOME", "CUDA_CACHE_PATH", "KATYDID_CACHE"] {
+        command.env(variable, cache.path());
+    }
+    command.env("CUDA_CACHE_DISABLE", if uses_cache { "0" } else { "1" });
+    if !uses_cache {
+        command.env("KATYDID_CACHE", "off");
+    }
     command
         .arg("--in-process")
         .args(arguments)

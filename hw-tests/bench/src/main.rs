@@ -10,6 +10,7 @@ mod programs;
 mod report;
 mod runtime;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -42,6 +43,12 @@ struct Options {
     /// Print JSON, with every sample, in place of the table
     #[arg(long)]
     json: bool,
+    /// Measure nothing, and show what --json printed earlier. Several runs on one card are joined
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["filters", "drivers", "list"])]
+    from: Vec<PathBuf>,
+    /// Also write the tables into this Markdown page, and a chart beside it
+    #[arg(long, value_name = "FILE")]
+    page: Option<PathBuf>,
     /// Name the rows without measuring them
     #[arg(long)]
     list: bool,
@@ -52,6 +59,9 @@ struct Options {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
+    if let [first, more @ ..] = &options.from[..] {
+        return show(&Report::load(first, more)?, &options);
+    }
     let small = options.small || (opencl_client::process::simulated() && !options.full);
     let size = if small { Size::Small } else { Size::Full };
     let mut measurements = runtime::measurements();
@@ -86,14 +96,18 @@ fn main() -> Result<ExitCode> {
 
     let drivers = Driver::choose(&options.drivers)?;
     let report = compare(&drivers, &measurements, options.rounds, size)?;
-    println!(
-        "{}",
-        if options.json {
-            format!("{:#}", report.json())
-        } else {
-            report.table()
-        }
-    );
+    show(&report, &options)
+}
+
+fn show(report: &Report, options: &Options) -> Result<ExitCode> {
+    if options.json {
+        println!("{:#}", report.json());
+    } else {
+        println!("{}", report.table());
+    }
+    if let Some(page) = &options.page {
+        report.write_page(page)?;
+    }
     Ok(if report.has_failures() {
         ExitCode::FAILURE
     } else {
@@ -101,14 +115,14 @@ fn main() -> Result<ExitCode> {
     })
 }
 
-fn compare<'a>(
-    drivers: &'a [Driver],
+fn compare(
+    drivers: &[Driver],
     measurements: &[Measurement],
     rounds: usize,
     size: Size,
-) -> Result<Report<'a>> {
+) -> Result<Report> {
     let mut report = Report::new(
-        drivers,
+        Vec::from_iter(drivers.iter().map(|driver| driver.identity.clone())),
         measurements
             .iter()
             .flat_map(|measurement| measurement.rows.clone()),
@@ -127,7 +141,7 @@ fn compare<'a>(
                 let (elapsed, count) = (start.elapsed().as_secs_f64(), measurements.len());
                 eprintln!(
                     "[{number}/{count}, {elapsed:.1} s] {} on {}",
-                    measurement.name, driver.platform
+                    measurement.name, driver.identity.platform
                 );
                 for (row, result) in driver.measure(measurement, size)? {
                     // So that a run which is cut short is not wasted.

@@ -12,6 +12,9 @@ pub enum Size {
     Full,
 }
 
+/// The unit of a row that compares a driver with itself. Its target limits the figure, not the ratio.
+pub const SHARE: &str = "share";
+
 /// A line of the table. Less is always better.
 #[derive(Clone)]
 pub struct Row {
@@ -31,6 +34,8 @@ pub struct Measurement {
     /// It compares a driver with itself, at length. So it runs only when named, once, and on the
     /// first driver.
     pub alone: bool,
+    /// The driver's disk cache of built programs is on, and empty at the start.
+    pub uses_cache: bool,
 }
 
 /// Samples, or why there are none.
@@ -69,24 +74,54 @@ impl Size {
     }
 }
 
+impl From<anyhow::Error> for Missing {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast() {
+            Ok(NotRun(reason)) => Self::NotRun(reason),
+            Err(error) => Self::Failed(format!("{error:#}")),
+        }
+    }
+}
+
 pub fn publish(row: &str, samples: Result<Vec<f64>>) {
-    let line = match samples {
-        Ok(samples) => json!({ "row": row, "samples": samples }),
-        Err(error) if error.is::<NotRun>() => json!({ "row": row, "not_run": error.to_string() }),
-        Err(error) => json!({ "row": row, "error": format!("{error:#}") }),
+    print(row, &samples.map_err(Missing::from));
+}
+
+/// For rows that are measured together, and fail together.
+pub fn publish_all<const N: usize>(rows: [&str; N], samples: Result<[Vec<f64>; N]>) {
+    let all = match samples.map_err(Missing::from) {
+        Ok(samples) => samples.map(Ok),
+        Err(missing) => rows.map(|_| Err(missing.clone())),
     };
+    (rows.iter().zip(&all)).for_each(|(row, samples)| print(row, samples));
+}
+
+fn print(row: &str, samples: &Samples) {
+    let mut line = to_json(samples);
+    line["row"] = row.into();
     println!("{line}");
 }
 
 /// Reads what [`publish`] printed.
 pub fn parse(line: &str) -> Option<(String, Samples)> {
     let line: Value = serde_json::from_str(line).ok()?;
-    let samples = match line["samples"].as_array() {
-        Some(samples) => Ok(samples.iter().map(Value::as_f64).collect::<Option<_>>()?),
-        None => Err(match line["not_run"].as_str() {
-            Some(reason) => Missing::NotRun(reason.into()),
-            None => Missing::Failed(line["error"].as_str()?.into()),
-        }),
-    };
-    Some((line["row"].as_str()?.into(), samples))
+    Some((line["row"].as_str()?.into(), from_json(&line)?))
+}
+
+pub fn to_json(samples: &Samples) -> Value {
+    match samples {
+        Ok(samples) => json!({ "samples": samples }),
+        Err(Missing::Failed(error)) => json!({ "error": error }),
+        Err(Missing::NotRun(reason)) => json!({ "not_run": reason }),
+    }
+}
+
+pub fn from_json(value: &Value) -> Option<Samples> {
+    Some(
+        match (value["samples"].as_array(), value["not_run"].as_str()) {
+            (Some(samples), _) => Ok(samples.iter().map(Value::as_f64).collect::<Option<_>>()?),
+            (None, Some(reason)) => Err(Missing::NotRun(reason.into())),
+            (None, None) => Err(Missing::Failed(value["error"].as_str()?.into())),
+        },
+    )
 }

@@ -80,6 +80,7 @@ pub fn measurement() -> Measurement {
         run,
         limit: Duration::from_secs(30),
         alone: false,
+        uses_cache: false,
     }
 }
 

@@ -25,6 +25,7 @@ pub fn measurements() -> Vec<Measurement> {
         run,
         limit: 2 * LIMIT,
         alone: false,
+        uses_cache: false,
     };
     vec![
         measurement("clblast", clblast::rows(), clblast::run),

@@ -26,6 +26,22 @@ pub fn first_result() -> Result<Vec<f64>> {
     Ok(vec![elapsed / 1e3])
 }
 
+/// A further context with a queue and a buffer, from its creation to its release.
+pub fn new_context(gpu: &Gpu) -> Result<Vec<f64>> {
+    sample(2, || {
+        time(|| {
+            let context = Context::new(&[gpu.device])?;
+            let (queue, word) = (context.queue(gpu.device, 0)?, context.buffer(0, 4)?);
+            queue.fill(&word, 0, 4, &[42u32], &[])?;
+            ensure!(
+                queue.read_all::<u32>(&word, &[])? == [42],
+                "the fill is wrong"
+            );
+            Ok(())
+        })
+    })
+}
+
 /// A ten-line kernel that no cache has seen, up to its kernel object.
 pub fn build(gpu: &Gpu) -> Result<Vec<f64>> {
     sample(gpu.size.pick(1, 4), || {

@@ -3,16 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use opencl_client::{Buffer, HostMemory};
+use opencl_client::HostMemory;
+use opencl_client::sys::{CL_MAP_WRITE, CL_MEM_ALLOC_HOST_PTR};
 
-use super::{sample, time};
+use super::{random_bytes, sample, time};
 use crate::gpu::Gpu;
-
-fn random_bytes(count: usize) -> Vec<u8> {
-    let mut bytes = vec![0; count];
-    fastrand::Rng::with_seed(1).fill(&mut bytes);
-    bytes
-}
 
 pub fn small_read(gpu: &Gpu) -> Result<Vec<f64>> {
     let count = gpu.size.pick(20, 1000);
@@ -35,35 +30,114 @@ pub fn small_read(gpu: &Gpu) -> Result<Vec<f64>> {
     })
 }
 
-/// Random bytes, a buffer for them, and room to read them back into.
-fn large(gpu: &Gpu) -> Result<(Vec<u8>, Buffer, Vec<u8>)> {
-    let size = gpu.size.pick(1 << 20, 256 << 20);
-    Ok((
-        random_bytes(size),
-        gpu.context.buffer(0, size)?,
-        vec![0; size],
-    ))
+/// Blocking writes of `size` bytes, each with its wait for the queue, in microseconds.
+fn writes(gpu: &Gpu, samples: usize, size: usize) -> Result<Vec<f64>> {
+    let (sent, buffer) = (random_bytes(size), gpu.context.buffer(0, size)?);
+    let times = sample(samples, || {
+        time(|| {
+            gpu.queue.write(&buffer, 0, &sent, &[])?;
+            Ok(gpu.queue.finish()?)
+        })
+    })?;
+    check(&gpu.queue.read_all(&buffer, &[])?, &sent).map(|()| times)
+}
+
+fn reads(gpu: &Gpu, samples: usize, size: usize) -> Result<Vec<f64>> {
+    let (sent, mut received) = (random_bytes(size), vec![0; size]);
+    let buffer = gpu.context.buffer(0, size)?;
+    gpu.queue.write(&buffer, 0, &sent, &[])?;
+    let times = sample(samples, || {
+        time(|| Ok(gpu.queue.read(&buffer, 0, &mut received, &[])?))
+    })?;
+    check(&received, &sent).map(|()| times)
+}
+
+fn check(received: &[u8], sent: &[u8]) -> Result<()> {
+    ensure!(received == sent, "the bytes came back changed");
+    Ok(())
+}
+
+fn in_milliseconds(times: Vec<f64>) -> Vec<f64> {
+    times.into_iter().map(|time| time / 1e3).collect()
+}
+
+pub fn small_write(gpu: &Gpu) -> Result<Vec<f64>> {
+    writes(gpu, gpu.size.pick(20, 500), 4)
+}
+
+pub fn megabyte_in(gpu: &Gpu) -> Result<Vec<f64>> {
+    writes(gpu, gpu.size.pick(2, 50), 1 << 20)
+}
+
+pub fn megabyte_out(gpu: &Gpu) -> Result<Vec<f64>> {
+    reads(gpu, gpu.size.pick(2, 50), 1 << 20)
 }
 
 pub fn transfer_in(gpu: &Gpu) -> Result<Vec<f64>> {
-    let (sent, buffer, mut received) = large(gpu)?;
-    let write = || {
-        gpu.queue.write(&buffer, 0, &sent, &[])?;
-        Ok(gpu.queue.finish()?)
-    };
-    let times = sample(3, || Ok(time(write)? / 1e3))?;
-    gpu.queue.read(&buffer, 0, &mut received, &[])?;
-    ensure!(received == sent, "the bytes came back changed");
-    Ok(times)
+    writes(gpu, 3, gpu.size.pick(1 << 20, 256 << 20)).map(in_milliseconds)
 }
 
 pub fn transfer_out(gpu: &Gpu) -> Result<Vec<f64>> {
-    let (sent, buffer, mut received) = large(gpu)?;
-    gpu.queue.write(&buffer, 0, &sent, &[])?;
-    let times = sample(3, || {
-        Ok(time(|| Ok(gpu.queue.read(&buffer, 0, &mut received, &[])?))? / 1e3)
+    reads(gpu, 3, gpu.size.pick(1 << 20, 256 << 20)).map(in_milliseconds)
+}
+
+/// A write on one queue, and a read on another.
+pub fn both_directions(gpu: &Gpu) -> Result<Vec<f64>> {
+    let bytes = random_bytes(gpu.size.pick(1 << 20, 64 << 20));
+    let (sent, received) = (HostMemory::holding(&bytes), HostMemory::zeroed(bytes.len()));
+    let (to, from) = (
+        gpu.context.buffer(0, bytes.len())?,
+        gpu.context.buffer_copying(0, &bytes)?,
+    );
+    let other = gpu.context.queue(gpu.device, 0)?;
+    let times = sample(gpu.size.pick(1, 7), || {
+        time(|| {
+            gpu.queue.start_write(&to, 0, sent, &[])?;
+            gpu.queue.flush()?;
+            other.start_read(&from, 0, received, &[])?;
+            Ok(other.finish().and(gpu.queue.finish())?)
+        })
     })?;
-    ensure!(received == sent, "the bytes came back changed");
+    check(&received.load(), &bytes)?;
+    check(&gpu.queue.read_all(&to, &[])?, &bytes).map(|()| in_milliseconds(times))
+}
+
+/// A write from a mapped `CL_MEM_ALLOC_HOST_PTR` buffer, which is how programs ask for pinned memory.
+pub fn pinned_in(gpu: &Gpu) -> Result<Vec<f64>> {
+    let bytes = random_bytes(gpu.size.pick(1 << 20, 64 << 20));
+    let pinned = gpu.context.buffer(CL_MEM_ALLOC_HOST_PTR, bytes.len())?;
+    let (mapping, _) = gpu.queue.map(&pinned, CL_MAP_WRITE, 0, bytes.len(), &[])?;
+    // SAFETY: the map blocked, and the slice is not used after the unmap.
+    let sent = unsafe { std::slice::from_raw_parts_mut(mapping.pointer().cast(), bytes.len()) };
+    sent.copy_from_slice(&bytes);
+    let buffer = gpu.context.buffer(0, bytes.len())?;
+    let times = sample(gpu.size.pick(1, 7), || {
+        time(|| {
+            gpu.queue.write(&buffer, 0, sent, &[])?;
+            Ok(gpu.queue.finish()?)
+        })
+    })?;
+    gpu.queue.unmap(mapping, &[])?;
+    check(&gpu.queue.read_all(&buffer, &[])?, &bytes).map(|()| in_milliseconds(times))
+}
+
+/// The usual step of a small program: a write that does not block, a launch, and a read that does.
+pub fn write_launch_read(gpu: &Gpu) -> Result<Vec<f64>> {
+    let words = Vec::from_iter(0..gpu.size.pick(10 << 10, 64u32 << 10));
+    let (sent, mut received) = (HostMemory::holding(&words), vec![0u32; words.len()]);
+    let buffer = gpu.context.buffer(0, sent.size())?;
+    let kernel = gpu.program.kernel("count", &[&buffer])?;
+    let times = sample(gpu.size.pick(2, 100), || {
+        time(|| {
+            gpu.queue.start_write(&buffer, 0, sent, &[])?;
+            gpu.queue.launch_unseen(&kernel, words.len(), &[])?;
+            Ok(gpu.queue.read(&buffer, 0, &mut received, &[])?)
+        })
+    })?;
+    ensure!(
+        received.into_iter().eq(1..=words.len() as u32),
+        "the counts are wrong"
+    );
     Ok(times)
 }
 
@@ -102,9 +176,5 @@ pub fn copy_beside_kernel(gpu: &Gpu) -> Result<Vec<f64>> {
         Ok(together / apart)
     })?;
     long.check(&gpu.queue)?;
-    ensure!(
-        other.read_all::<u8>(&buffer, &[])? == bytes,
-        "the bytes came back changed"
-    );
-    Ok(shares)
+    check(&other.read_all(&buffer, &[])?, &bytes).map(|()| shares)
 }
