@@ -1,69 +1,33 @@
-//! Runs a generated kernel in the IR's interpreter, to tell which half of the compiler is wrong.
+//! Runs generated kernels in the IR's interpreter, which tells which half of the compiler is wrong.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use isa_compiler::{Module, Options, Translation};
 use isa_ir::interpreter::{self, Launch, Memory};
 
-use super::generator::{GROUP_SIZE, Generated};
+use super::generator::{GROUP_SIZE, Kernel};
 
-const FRONT_END: &str = "clang-15 -x cl -target spir64 -c -emit-llvm -w -O1 \
-    -Xclang -no-opaque-pointers -Xclang -disable-llvm-passes - -o - | llvm-spirv-15 - -o -";
+const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 
-/// The results before and after optimisation.
-pub fn run(kernel: &Generated) -> Result<[Vec<u64>; 2]> {
-    let module = isa_compiler::Module::parse(&spirv(&kernel.source)?)?;
-    let mut translation = isa_compiler::translate(&[&module], &Default::default())?;
-    let plain = interpret(&translation.ir, kernel)?;
-    isa_ir::optimize(
-        &mut translation.ir,
-        &isa_ir::Options {
-            verify: true,
-            ..Default::default()
-        },
-    )?;
-    Ok([plain, interpret(&translation.ir, kernel)?])
+/// Reads the SPIR-V in a program binary, which saves running the front end again.
+pub fn read(binary: &[u8]) -> Result<Translation> {
+    let start = (binary.windows(4).position(|word| word == SPIRV_MAGIC)).context("no SPIR-V")?;
+    let length: u32 = bytemuck::pod_read_unaligned(&binary[start - 4..start]);
+    let module = Module::parse(&binary[start..][..length as usize])?;
+    let mut options = Options::default();
+    options.math.fp32_correctly_rounded_divide_sqrt = true;
+    Ok(isa_compiler::translate(&[&module], &options)?)
 }
 
-fn spirv(source: &str) -> Result<Vec<u8>> {
-    if Command::new("clang-15").arg("--version").output().is_err() {
-        crate::ladder::skip("it runs clang-15 itself, which is not on PATH");
-    }
-    let mut child = Command::new("sh")
-        .args(["-c", FRONT_END])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    write!(
-        child.stdin.take().context("a pipe")?,
-        "{}{source}",
-        isa_compiler::PRELUDE
-    )?;
-    let output = child.wait_with_output()?;
-    ensure!(output.status.success(), "`{FRONT_END}` failed");
-    Ok(output.stdout)
-}
-
-fn interpret(module: &isa_ir::Module, kernel: &Generated) -> Result<Vec<u64>> {
+/// What the kernel leaves in its output.
+pub fn run(module: &isa_ir::Module, kernel: &Kernel) -> Result<Vec<u8>> {
     let mut memory = Memory::default();
-    let buffers = [
-        vec![0; 8 * kernel.expected.len()],
-        bytemuck::cast_slice(&kernel.input).to_vec(),
-    ]
-    .map(|bytes| memory.add(bytes));
+    let [output, input] =
+        [&kernel.output.bytes, &kernel.input].map(|bytes| memory.add(bytes.clone()));
     let mut launch = Launch::new([1; 3], [GROUP_SIZE as u32, 1, 1]);
-    launch.arguments = bytemuck::cast_slice(&buffers).to_vec();
+    launch.arguments =
+        bytemuck::bytes_of(&[output, input, kernel.count.into(), kernel.wide]).into();
     launch.header.data_segment = memory.add_data(&module.data);
-    interpreter::run(
-        module,
-        module.kernel("generated").context("the kernel")?,
-        &launch,
-        &mut memory,
-    )?;
-    Ok(memory
-        .buffer(buffers[0])
-        .chunks(8)
-        .map(bytemuck::pod_read_unaligned)
-        .collect())
+    let function = module.kernel(&kernel.name).context("no such kernel")?;
+    interpreter::run(module, function, &launch, &mut memory)?;
+    Ok(memory.buffer(output).to_vec())
 }
