@@ -20,6 +20,7 @@ pub fn rung() -> Rung {
         builds_from_many_threads,
         builds_with_sigchld_ignored,
         builds_from_atexit,
+        builds_with_no_home_and_no_path,
         builds_with_the_standard_files_closed,
     ];
     cases.extend([
@@ -41,7 +42,7 @@ fn answer_of(setup: &Setup, source: &str, options: &str) -> anyhow::Result<i32> 
 
 fn sources_as_people_save_them() -> Outcome {
     let setup = Setup::new()?;
-    let sources: [&[&[u8]]; 5] = [
+    let sources: [&[&[u8]]; 6] = [
         &[
             b"\xef\xbb\xbf#define V 42\n",
             b"\xef\xbb\xbfkernel void answer(global int *o) { *o = V; }",
@@ -52,6 +53,7 @@ fn sources_as_people_save_them() -> Outcome {
             b"#define V 42\n\0",
             b"kernel void answer(global int *o) { *o = V; }\0",
         ],
+        &[b"// no end\r#define V 42\rkernel void answer(global int *o) { *o = V; } // \xe6\x95\x9d"],
         &[b"ker", b"nel void answer(global int *o) { *o = 4", b"2; }"],
     ];
     for strings in sources {
@@ -180,6 +182,14 @@ fn builds_with_the_standard_files_closed() -> Outcome {
 fn builds_in_a_bare_environment() -> Outcome {
     assert_eq!(answer_of(&Setup::new()?, ANSWER, "-DVALUE=42")?, 42);
     Ok(())
+}
+
+fn builds_with_no_home_and_no_path() -> Outcome {
+    for variable in ["HOME", "PATH", "XDG_CACHE_HOME", "KATYDID_CACHE", "TMPDIR"] {
+        // SAFETY: the process has no other thread yet.
+        unsafe { std::env::remove_var(variable) };
+    }
+    builds_in_a_bare_environment()
 }
 
 fn a_crash_of_clang_is_a_failed_build() -> Outcome {

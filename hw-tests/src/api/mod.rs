@@ -1,5 +1,6 @@
 //! The API beyond the everyday calls: programs of every origin, untidy input, and wrong calls.
 
+mod bad_input;
 mod features;
 mod front_end;
 mod images;
@@ -9,6 +10,7 @@ mod objects;
 mod programs;
 mod resident_tools;
 mod svm;
+mod video_memory;
 mod wrong_calls;
 
 use anyhow::{Context, Result};
@@ -23,6 +25,8 @@ pub fn rungs() -> Vec<Rung> {
         kernels::rung(),
         programs::rung(),
         input::rung(),
+        bad_input::rung(),
+        video_memory::rung(),
         front_end::rung(),
         resident_tools::rung(),
         svm::rung(),

@@ -8,7 +8,7 @@ use opencl_client::{HostMemory, Local, Range, Rectangle};
 use super::{code, refusal, status};
 use crate::cases;
 use crate::clients::Setup;
-use crate::ladder::{Outcome, Rung, simulated, skip};
+use crate::ladder::{Outcome, Rung};
 
 pub fn rung() -> Rung {
     let cases = cases![
@@ -17,7 +17,6 @@ pub fn rung() -> Rung {
         making_buffers,
         transfers_and_maps,
         arguments_and_ranges,
-        exhausted_video_memory,
         absent_features,
     ];
     Rung::new(
@@ -247,28 +246,6 @@ fn arguments_and_ranges() -> Outcome {
     assert_eq!(setup.read::<i32>(&out)?, [0]);
     setup.queue.task(&kernel, &[])?;
     assert_eq!(setup.read::<i32>(&out)?, [5]);
-    Ok(())
-}
-
-fn exhausted_video_memory() -> Outcome {
-    if simulated() {
-        skip("the simulator would need as much host memory; it injects this fault instead");
-    }
-    if std::env::var_os("KATYDID_TEST_WHOLE_GPU").is_none() {
-        skip("takes all video memory; set KATYDID_TEST_WHOLE_GPU=1 on a GPU that nobody else uses");
-    }
-    let setup = Setup::new()?;
-    let most = setup.device.info::<u64>(CL_DEVICE_MAX_MEM_ALLOC_SIZE)? as usize;
-    let largest_buffer = || {
-        let (buffer, mut last) = (setup.context.buffer(0, most)?, [0]);
-        setup.queue.write(&buffer, most - 4, &[42], &[])?;
-        setup.queue.read(&buffer, most - 4, &mut last, &[])?;
-        assert_eq!(last, [42]);
-        Ok(buffer)
-    };
-    let _first = largest_buffer()?;
-    assert_eq!(code(largest_buffer()), CL_MEM_OBJECT_ALLOCATION_FAILURE);
-    assert_eq!(setup.read::<i32>(&setup.buffer(&[7])?)?, [7]);
     Ok(())
 }
 
