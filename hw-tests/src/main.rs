@@ -1,6 +1,7 @@
 //! `katydid selftest`: climbs the ladder on the device that `KATYDID_DEVICE` names.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
@@ -9,7 +10,7 @@ use std::{env, thread};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use hw_tests::ladder::{Case, Rung, Runner, Verdict};
+use hw_tests::ladder::{Report, Rung, Runner, Style, Tally};
 use opencl_client::process::katydid_library;
 
 /// Tests the driver rung by rung, from opening the device to whole OpenCL programs.
@@ -36,19 +37,18 @@ struct Options {
     /// Show what passing cases print too
     #[arg(short, long)]
     verbose: bool,
+    /// Print a JSON object for each case, and last one with the counts
+    #[arg(long, conflicts_with = "list")]
+    json: bool,
+    /// Write a report to attach to a bug. Without this, a failure leaves one in the temporary folder
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Run the OpenCL clients on another installed driver, by part of its platform's name
     #[arg(long, value_name = "NAME")]
     platform: Option<String>,
     /// Run one case here, with the environment as it is, as for a debugger
     #[arg(long, value_name = "CASE", exclusive = true)]
     in_process: Option<String>,
-}
-
-#[derive(Default)]
-struct Tally {
-    passed: usize,
-    failed: Vec<String>,
-    skipped: usize,
 }
 
 fn main() -> Result<ExitCode> {
@@ -77,22 +77,21 @@ fn main() -> Result<ExitCode> {
         }
         return Ok(ExitCode::SUCCESS);
     }
-    let tally = climb(&rungs, &options)?;
-    tally
-        .failed
-        .iter()
-        .for_each(|name| println!("failed: {name}"));
-    println!(
-        "{} passed, {} failed, {} skipped",
-        tally.passed,
-        tally.failed.len(),
-        tally.skipped
-    );
-    Ok(if tally.failed.is_empty() {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    let mut report = Report::default();
+    if let Some(file) = &options.report {
+        report.write_to(file.clone())?;
+    }
+    let runner = options.runner()?;
+    let mut tally = Tally::new(options.style(), report);
+    for rung in &rungs {
+        climb(rung, &runner, options.jobs, &mut tally)?;
+        if options.fail_fast && tally.has_failures() {
+            break;
+        }
+    }
+    let code = ExitCode::from(u8::from(tally.has_failures()));
+    tally.finish(&runner.device)?;
+    Ok(code)
 }
 
 impl Options {
@@ -100,68 +99,42 @@ impl Options {
         let matches = |filters: &[String]| filters.iter().any(|filter| name.contains(filter));
         (self.filters.is_empty() || matches(&self.filters)) && !matches(&self.skip)
     }
-}
 
-fn climb(rungs: &[Rung], options: &Options) -> Result<Tally> {
-    let runner = Runner {
-        program: env::current_exe()?,
-        library: options
-            .platform
-            .is_none()
-            .then(katydid_library)
-            .transpose()?,
-        device: env::var("KATYDID_DEVICE").unwrap_or_else(|_| "auto".into()),
-        platform: options.platform.clone(),
-        limit: options.limit.map(Duration::from_secs),
-    };
-    let mut tally = Tally::default();
-    for rung in rungs {
-        println!("{}: {}", rung.name, rung.proves);
-        let next = AtomicUsize::new(0);
-        let (sender, results) = mpsc::channel();
-        thread::scope(|scope| {
-            for sender in vec![sender; options.jobs.get()] {
-                let (next, runner) = (&next, &runner);
-                scope.spawn(move || {
-                    while let Some(case) = rung.cases.get(next.fetch_add(1, Ordering::Relaxed)) {
-                        let start = Instant::now();
-                        let verdict = runner.run(case);
-                        sender
-                            .send((case, verdict, start.elapsed()))
-                            .expect("the tally listens");
-                    }
-                });
-            }
-            for (case, verdict, time) in results {
-                tally.record(case, verdict, time, options.verbose);
-            }
-        });
-        if options.fail_fast && !tally.failed.is_empty() {
-            break;
+    fn style(&self) -> Style {
+        match (self.json, self.verbose) {
+            (true, _) => Style::Json,
+            (false, true) => Style::Verbose,
+            (false, false) => Style::Plain,
         }
     }
-    Ok(tally)
+
+    fn runner(&self) -> Result<Runner> {
+        Ok(Runner {
+            program: env::current_exe()?,
+            library: self.platform.is_none().then(katydid_library).transpose()?,
+            device: env::var("KATYDID_DEVICE").unwrap_or_else(|_| "auto".into()),
+            platform: self.platform.clone(),
+            limit: self.limit.map(Duration::from_secs),
+        })
+    }
 }
 
-impl Tally {
-    fn record(&mut self, case: &Case, verdict: Verdict, time: Duration, verbose: bool) {
-        let (word, detail) = match verdict {
-            Verdict::Passed(output) => {
-                self.passed += 1;
-                ("ok", if verbose { output } else { String::new() })
-            }
-            Verdict::Failed(output) => {
-                self.failed.push(case.name.clone());
-                ("FAILED", output)
-            }
-            Verdict::Skipped(reason) => {
-                self.skipped += 1;
-                ("skipped", reason)
-            }
-        };
-        println!("  {word:<8}{} ({:.1} s)", case.name, time.as_secs_f64());
-        detail
-            .lines()
-            .for_each(|line| println!("            {line}"));
-    }
+fn climb(rung: &Rung, runner: &Runner, jobs: NonZeroUsize, tally: &mut Tally) -> Result<()> {
+    tally.start(rung)?;
+    let next = &AtomicUsize::new(0);
+    thread::scope(|scope| {
+        let (sender, results) = mpsc::channel();
+        for sender in vec![sender; jobs.get()] {
+            scope.spawn(move || {
+                while let Some(case) = rung.cases.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    let start = Instant::now();
+                    let verdict = runner.run(case);
+                    if sender.send((case, verdict, start.elapsed())).is_err() {
+                        break;
+                    }
+                }
+            });
+        }
+        (results.into_iter()).try_for_each(|(case, verdict, time)| tally.record(case, verdict, time))
+    })
 }

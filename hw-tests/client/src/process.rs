@@ -25,7 +25,7 @@ pub fn katydid_library() -> Result<PathBuf> {
         return Ok(std::path::absolute(library)?);
     }
     let program = env::current_exe()?;
-    ["libkatydid.so", "../lib/libkatydid.so"]
+    ["libkatydid.so", "libkatydid.so.1", "../lib/libkatydid.so"]
         .into_iter()
         .find_map(|place| program.with_file_name(place).canonicalize().ok())
         .with_context(|| format!("libkatydid.so is not beside {}", program.display()))
@@ -36,6 +36,10 @@ pub fn load_only(command: &mut Command, driver: &Path) {
     command
         .env("OCL_ICD_VENDORS", driver)
         .env_remove("OCL_ICD_FILENAMES");
+    // The loaders of Khronos and NVIDIA take a library only from here.
+    if driver.extension().is_none_or(|ending| ending != "icd") {
+        command.env("OCL_ICD_FILENAMES", driver);
+    }
     // A bundle brings its own loader, since NVIDIA's cannot be told to load one driver.
     if let Ok(library) = katydid_library() {
         let mut path = library.with_file_name("").into_os_string();

@@ -1,7 +1,5 @@
-//! Every extension and language feature that the device lists is used by some test.
+//! One use of each optional part of the language.
 
-use std::collections::BTreeSet;
-use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use opencl_client::Range;
@@ -49,18 +47,19 @@ const USES: &[Use] = &[
     ("subgroup_rotate", "r = sub_group_rotate(i, 2);", |i| i & 32 | (i + 2) & 31),
 ];
 
-/// Those that the other rungs of this module use.
-const USED_ELSEWHERE: &str = "3d_image_writes create_command_queue device_uuid extended_versioning \
-    icd il_program image2d_from_buffer images pci_bus_info read_write_images \
-    spirv_queries suggested_local_work_size";
+/// The extensions and language features that have a case here, without their prefixes.
+pub fn used() -> impl Iterator<Item = &'static str> {
+    USES.iter().flat_map(|row| row.0.split(' '))
+}
 
 pub fn rung() -> Rung {
     let mut cases = cases![
-        nothing_else_is_listed,
         extensions_may_be_enabled_in_the_default_language,
         division_and_roots_are_exact_when_asked,
         denormals_are_flushed_only_when_asked,
         sub_groups_are_counted_as_kernels_see_them,
+        a_sub_group_may_wait_for_another,
+        every_precision_has_ieee_arithmetic,
     ];
     cases.extend(
         USES.iter()
@@ -98,44 +97,6 @@ fn check(&(_, statements, expected): &Use) -> Outcome {
         &setup.read(&out)?,
         &Vec::from_iter((0..ITEMS).map(expected)),
         statements,
-    );
-    Ok(())
-}
-
-/// The names in an answer that is a list of `cl_name_version`.
-fn listed(setup: &Setup, query: u32) -> anyhow::Result<Vec<String>> {
-    let (mut items, mut size) = ([[0u8; 68]; 128], 0);
-    let (room, place) = (size_of_val(&items), items.as_mut_ptr().cast());
-    assert_eq!(
-        status!(clGetDeviceInfo(
-            setup.device.raw(),
-            query,
-            room,
-            place,
-            &mut size
-        )),
-        0
-    );
-    (items[..size / 68].iter())
-        .map(|item| Ok(CStr::from_bytes_until_nul(&item[4..])?.to_str()?.into()))
-        .collect()
-}
-
-fn nothing_else_is_listed() -> Outcome {
-    const CL_DEVICE_EXTENSIONS_WITH_VERSION: u32 = 0x1060;
-    const CL_DEVICE_OPENCL_C_FEATURES: u32 = 0x106f;
-    let setup = Setup::new()?;
-    let mut names = listed(&setup, CL_DEVICE_EXTENSIONS_WITH_VERSION)?;
-    assert_eq!(names.join(" "), setup.device.text(CL_DEVICE_EXTENSIONS)?);
-    names.extend(listed(&setup, CL_DEVICE_OPENCL_C_FEATURES)?);
-    let names = names.iter().map(|name| {
-        name.trim_start_matches("cl_khr_")
-            .trim_start_matches("__opencl_c_")
-    });
-    let used = USES.iter().map(|row| row.0).chain([USED_ELSEWHERE]);
-    assert_eq!(
-        BTreeSet::from_iter(names),
-        BTreeSet::from_iter(used.flat_map(str::split_whitespace))
     );
     Ok(())
 }
@@ -233,4 +194,30 @@ fn sub_groups_are_counted_as_kernels_see_them() -> Outcome {
         assert_eq!(setup.read::<usize>(&out)?, asked);
     }
     Ok(())
+}
+
+fn a_sub_group_may_wait_for_another() -> Outcome {
+    let statements = "
+        local atomic_uint *flag = (local atomic_uint *)l;
+        if (get_sub_group_id() == 1) atomic_store(flag, 1);
+        for (int tries = 0; tries < 1 << 20 && !r; tries++) r = atomic_load(flag);";
+    check(&("", statements, |_| 1))
+}
+
+/// Each bit of `r` is one claim of the device's floating-point configuration.
+fn every_precision_has_ieee_arithmetic() -> Outcome {
+    let statements = "
+        #define CLAIMS(T, P) { \\
+            T one = 1 + *g, zero = *g, step = P##_EPSILON, above = one + step; \\
+            long even = 1l << P##_MANT_DIG, odd = even + 1 + *g; \\
+            r = r << 1 | (P##_MIN * one / 4 > 0); \\
+            r = r << 1 | (isinf(one / zero) && isnan(zero / zero)); \\
+            r = r << 1 | ((long)(T)odd == even && (long)(T)(odd + 2) == even + 4); \\
+            r = r << 1 | ((long)convert_##T##_rtz(odd + 2) == even + 2); \\
+            r = r << 1 | ((long)convert_##T##_rtp(odd) == even + 2); \\
+            r = r << 1 | ((long)convert_##T##_rtn(-odd) == -even - 2); \\
+            r = r << 1 | (fma(above, one - step, -one) == -step * step); \\
+        }
+        CLAIMS(half, HALF) CLAIMS(float, FLT) CLAIMS(double, DBL)";
+    check(&("", statements, |_| (1 << 21) - 1))
 }

@@ -22,6 +22,7 @@ pub fn rung() -> Rung {
         a_kernel_filters_with_a_sampler_object,
         a_kernel_writes_an_image_that_lies_in_a_buffer,
         a_kernel_writes_a_volume,
+        kernels_write_and_read_every_listed_format,
         wrong_images_are_refused,
     ];
     Rung::new("images", "images hold, move and filter their texels", cases)
@@ -374,6 +375,68 @@ fn a_kernel_writes_a_volume() -> Outcome {
         &Vec::from_iter(expected),
         "texels",
     );
+    Ok(())
+}
+
+fn listed_formats(setup: &Setup) -> Vec<(u32, u32)> {
+    let (mut formats, mut count) = ([[0u32; 2]; 256], 0);
+    let code = status!(clGetSupportedImageFormats(
+        setup.context.raw(),
+        CL_MEM_READ_WRITE,
+        CL_MEM_OBJECT_IMAGE2D,
+        formats.len() as u32,
+        formats.as_mut_ptr().cast(),
+        &mut count
+    ));
+    assert!(code == CL_SUCCESS && count > 0);
+    Vec::from_iter(formats[..count as usize].iter().map(|&pair| pair.into()))
+}
+
+/// Where red, green, blue and alpha come from on reading: a channel that was written, or a digit.
+fn sources_of_channels(order: u32) -> &'static str {
+    const CL_ABGR: u32 = 0x10c3;
+    match order {
+        CL_R => "r001",
+        CL_A => "000a",
+        CL_RG => "rg01",
+        CL_RA => "r00a",
+        CL_RGBA | CL_BGRA | CL_ARGB | CL_ABGR => "rgba",
+        CL_INTENSITY => "rrrr",
+        CL_LUMINANCE => "rrr1",
+        _ => panic!("channel order {order:#x} is listed, but has no test"),
+    }
+}
+
+/// Texel `n` is written with a one in channel `n` alone, which every channel type holds exactly.
+fn kernels_write_and_read_every_listed_format() -> Outcome {
+    let source = "
+        #define ROUND_TRIP(S, T) kernel void S(read_write image2d_t image, global int4 *out) { \\
+            int n = get_global_id(0); \\
+            write_image##S(image, (int2)(n, 0), convert_##T(-((int4)(0, 1, 2, 3) == n))); \\
+            atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_work_item); \\
+            out[n] = convert_int4(read_image##S(image, (int2)(n, 0)) * 100); \\
+        }
+        ROUND_TRIP(f, float4) ROUND_TRIP(i, int4) ROUND_TRIP(ui, uint4)";
+    let setup = Setup::new()?;
+    let program = setup.context.build(source, "-cl-std=CL3.0")?;
+    for format @ (order, data) in listed_formats(&setup) {
+        let name = match data {
+            CL_SIGNED_INT8..=CL_SIGNED_INT32 => "i",
+            CL_UNSIGNED_INT8..=CL_UNSIGNED_INT32 => "ui",
+            _ => "f",
+        };
+        let shape = description(CL_MEM_OBJECT_IMAGE2D, [4, 1, 1]);
+        let image = create::<u8>(&setup, format, shape, &[])?;
+        let out = setup.buffer(&[-1; 16])?;
+        let kernel = program.kernel(name, &[&argument(image), &out])?;
+        setup.queue.launch(&kernel, 4, &[])?;
+        let expected = "rgba".chars().flat_map(|written| {
+            (sources_of_channels(order).chars())
+                .map(move |source| 100 * i32::from(source == written || source == '1'))
+        });
+        let found = setup.read::<i32>(&out)?;
+        assert_eq!(found, Vec::from_iter(expected), "{format:#x?}");
+    }
     Ok(())
 }
 

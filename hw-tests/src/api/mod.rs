@@ -1,5 +1,6 @@
 //! The API beyond the everyday calls: programs of every origin, untidy input, and wrong calls.
 
+mod advertised;
 mod bad_input;
 mod features;
 mod front_end;
@@ -32,6 +33,7 @@ pub fn rungs() -> Vec<Rung> {
         svm::rung(),
         images::rung(),
         features::rung(),
+        advertised::rung(),
         wrong_calls::rung(),
     ]
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context as _, ensure};
 use opencl_client::Platform;
-use opencl_client::process::{Finished, KATYDID};
+use opencl_client::process::{Finished, KATYDID, open_files};
 use opencl_client::sys::{
     CL_BUILD_PROGRAM_FAILURE, CL_DEVICE_TYPE, CL_DEVICE_TYPE_GPU, CL_DEVICE_VENDOR,
     CL_PLATFORM_VENDOR,
@@ -24,7 +24,7 @@ pub fn rung() -> Rung {
             case!(the_loader_offers_a_gpu_under_our_own_name),
             case!(a_kernel_runs_with_no_nvidia_library_mapped).judged_by(silent),
             case!(clinfo_runs_to_its_end_without_an_error),
-            case!(without_a_hopper_there_is_no_device_and_no_word)
+            case!(without_a_hopper_there_is_no_device_no_thread_and_no_word)
                 .with_env("KATYDID_DEVICE", "auto")
                 .simulator_only("it needs a machine with no Hopper")
                 .judged_by(silent),
@@ -105,13 +105,13 @@ fn clinfo_runs_to_its_end_without_an_error() -> Outcome {
     );
     let errors: Vec<_> = text
         .lines()
-        .filter(|line| line.contains(": error "))
+        .filter(|line| line.contains(": error ") || line.contains("size mismatch"))
         .collect();
     assert!(errors.is_empty(), "{errors:#?}");
     Ok(())
 }
 
-fn without_a_hopper_there_is_no_device_and_no_word() -> Outcome {
+fn without_a_hopper_there_is_no_device_no_thread_and_no_word() -> Outcome {
     if ["/dev/nvidiactl", "/sys/module/nouveau"]
         .iter()
         .any(|path| Path::new(path).exists())
@@ -125,10 +125,12 @@ fn a_device_that_cannot_be_opened_is_explained() -> Outcome {
     assert_no_device()
 }
 
-fn assert_no_device() -> Outcome {
-    for platform in Platform::all()? {
-        assert_eq!(platform.devices()?, []);
-    }
+/// And so neither a thread nor an open file.
+pub fn assert_no_device() -> Outcome {
+    let files = open_files()?;
+    assert_eq!(Platform::named(KATYDID)?.devices()?, []);
+    assert_eq!(fs::read_dir("/proc/self/task")?.count(), 1, "threads");
+    assert_eq!(open_files()?, files, "open files");
     Ok(())
 }
 

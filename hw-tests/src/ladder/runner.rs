@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use katydid_engine::VISIBILITY_VARIABLES;
 use opencl_client::process::{self, Finished};
 
 use super::case::{Case, SKIPPED};
@@ -48,6 +49,10 @@ impl Runner {
         command
             .env_remove("KATYDID_STALL_MS")
             .env_remove("KATYDID_TRACE");
+        // The machine's list of real GPUs would hide simulated ones.
+        for name in VISIBILITY_VARIABLES.iter().filter(|_| simulated) {
+            command.env_remove(name);
+        }
         if let (Some(count), true) = (case.simulated_gpus, simulated) {
             command.env("KATYDID_DEVICE", format!("sim:{count}"));
         }

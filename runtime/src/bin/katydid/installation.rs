@@ -3,9 +3,13 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-pub const LIBRARY: &str = "libkatydid.so";
+/// As cargo makes it, and as it is installed.
+pub const LIBRARY_NAMES: [&str; 2] = ["libkatydid.so", env!("KATYDID_SONAME")];
+
+/// `make install` leaves a link here to the library, whatever LIBDIR was.
+const PRIVATE_FOLDER: &str = "../libexec/katydid";
 
 pub struct Installation {
     commands: PathBuf,
@@ -17,12 +21,14 @@ impl Installation {
         let mut commands = env::current_exe().context("cannot tell where this command is")?;
         commands.pop();
         let multiarch = format!("../lib/{}-linux-gnu", env::consts::ARCH);
-        let library = [".", "../lib", "../lib/katydid", &multiarch]
+        let library = [".", PRIVATE_FOLDER, "../lib", "../lib/katydid", &multiarch]
             .iter()
-            .find_map(|folder| commands.join(folder).join(LIBRARY).canonicalize().ok())
+            .flat_map(|folder| LIBRARY_NAMES.map(|name| commands.join(folder).join(name)))
+            .find_map(|file| file.canonicalize().ok())
             .with_context(|| {
                 format!(
-                    "{LIBRARY} is neither in {} nor in ../lib",
+                    "{} is neither in {} nor in ../lib",
+                    LIBRARY_NAMES[0],
                     commands.display()
                 )
             })?;
@@ -35,12 +41,11 @@ impl Installation {
     }
 
     pub fn companion(&self, name: &str) -> Result<PathBuf> {
-        let program = self.commands.join(name);
-        ensure!(
-            program.is_file(),
-            "{} is missing; `cargo build --release` makes it",
-            program.display()
-        );
-        Ok(program)
+        let places = [".", PRIVATE_FOLDER].map(|folder| self.commands.join(folder).join(name));
+        let program = places.into_iter().find(|file| file.is_file());
+        program.with_context(|| {
+            let folder = self.commands.display();
+            format!("{name} is not in {folder}; `cargo build --release` makes it")
+        })
     }
 }

@@ -5,22 +5,38 @@
 //! NVIDIA's only if the folder's name ends in a slash.
 
 use std::env;
+use std::ffi::{CStr, CString, OsStr};
 use std::fs;
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use crate::installation::{Installation, LIBRARY};
+use crate::installation::{Installation, LIBRARY_NAMES};
 use crate::variable;
 
 pub const LOADER: &str = "libOpenCL.so.1";
 pub const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
 
-pub fn is_installed() -> bool {
-    // SAFETY: a loader's initialisers do nothing to this process; it loads drivers on first use.
-    !unsafe { libc::dlopen(c"libOpenCL.so.1".as_ptr(), libc::RTLD_LAZY) }.is_null()
+/// The file that the dynamic linker takes `name` to mean, which is the loader or a Katydid.
+pub fn locate(name: &Path) -> Result<PathBuf> {
+    let name = CString::new(name.as_os_str().as_bytes())?;
+    let mut place = MaybeUninit::uninit();
+    // SAFETY: the initialisers of both do nothing to this process. The strings are the dynamic
+    // linker's, and only this thread calls it. dladdr fills `place` when it succeeds.
+    let file = unsafe {
+        let library = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY);
+        let error = || CStr::from_ptr(libc::dlerror()).to_string_lossy();
+        ensure!(!library.is_null(), "{}", error());
+        let function = libc::dlsym(library, c"clGetExtensionFunctionAddress".as_ptr());
+        let is_found = libc::dladdr(function, place.as_mut_ptr()) != 0;
+        ensure!(is_found, "{name:?} is no OpenCL library");
+        CStr::from_ptr(place.assume_init().dli_fname)
+    };
+    Ok(fs::canonicalize(OsStr::from_bytes(file.to_bytes()))?)
 }
 
 /// Makes Katydid the only platform.
@@ -29,7 +45,7 @@ pub fn select_katydid(command: &mut Command, installation: &Installation) -> Res
     command.env("OCL_ICD_FILENAMES", &installation.library);
     command.env_remove("OCL_ICD_DEFAULT_PLATFORM");
     // A bundle brings a loader, for a machine that has none.
-    if installation.home().join(LOADER).exists() && !is_installed() {
+    if installation.home().join(LOADER).exists() && locate(LOADER.as_ref()).is_err() {
         let mut folders = Vec::from_iter(
             variable("LD_LIBRARY_PATH")
                 .iter()
@@ -61,30 +77,38 @@ pub fn put_katydid_first(command: &mut Command, installation: &Installation) -> 
 }
 
 pub fn is_katydid(driver: &Path) -> bool {
-    driver.ends_with(LIBRARY)
+    LIBRARY_NAMES.iter().any(|name| driver.ends_with(name))
+}
+
+pub fn icd_files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let mut files = Vec::from_iter(entries.map(|entry| entry.path()));
+    files.retain(|file| is_icd_file(file));
+    files.sort();
+    files
+}
+
+fn is_icd_file(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "icd")
 }
 
 /// The libraries that some loader would load in this environment.
-pub fn visible_drivers() -> Vec<PathBuf> {
+fn visible_drivers() -> Vec<PathBuf> {
     let mut drivers = Vec::from_iter(
         variable("OCL_ICD_FILENAMES")
             .iter()
             .flat_map(env::split_paths),
     );
     let vendors = PathBuf::from(variable("OCL_ICD_VENDORS").unwrap_or(SYSTEM_VENDORS.into()));
-    let is_icd_file = |path: &PathBuf| path.extension().is_some_and(|ending| ending == "icd");
-    let files = match vendors.read_dir() {
-        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
-        Err(_) if is_icd_file(&vendors) => vec![Path::new(SYSTEM_VENDORS).join(&vendors), vendors],
-        Err(_) => {
-            drivers.extend(variable("OCL_ICD_VENDORS").map(PathBuf::from));
-            Vec::new()
-        }
+    let files = if vendors.is_dir() {
+        icd_files_in(&vendors)
+    } else if is_icd_file(&vendors) {
+        vec![Path::new(SYSTEM_VENDORS).join(&vendors), vendors]
+    } else {
+        drivers.extend(variable("OCL_ICD_VENDORS").map(PathBuf::from));
+        Vec::new()
     };
-    let texts = files
-        .into_iter()
-        .filter(is_icd_file)
-        .flat_map(fs::read_to_string);
+    let texts = files.into_iter().flat_map(fs::read_to_string);
     drivers.extend(texts.map(|text| text.trim().into()));
     drivers
 }

@@ -8,6 +8,7 @@ use std::path::{self, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
+use katydid_engine::VISIBILITY_VARIABLES;
 
 use crate::installation::Installation;
 use crate::{loader, variable};
@@ -24,8 +25,17 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM", value_hint = clap::ValueHint::CommandWithArguments)]
     program: Vec<OsString>,
+}
+
+/// When the simulator stands in for a GPU.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Simulator {
+    Always,
+    WithoutUsableHopper,
+    /// Tests that passed on the simulator would hide how a Hopper fails.
+    WithoutAnyHopper,
 }
 
 pub fn program(arguments: Arguments) -> Result<ExitCode> {
@@ -37,13 +47,19 @@ pub fn program(arguments: Arguments) -> Result<ExitCode> {
         command.env("KATYDID_TRACE", path::absolute(file)?);
     }
     command.env(STALL_MS, variable(STALL_MS).unwrap_or("5000".into()));
-    choose_device(&mut command, arguments.sim);
+    let simulator = match arguments.sim {
+        true => Simulator::Always,
+        false => Simulator::WithoutUsableHopper,
+    };
+    choose_device(&mut command, simulator);
     Ok(replace_self(command))
 }
 
 pub fn selftest(arguments: &[OsString]) -> Result<ExitCode> {
     let installation = Installation::find()?;
     let mut command = companion(&installation, "katydid-selftest", arguments)?;
+    choose_device(&mut command, Simulator::WithoutAnyHopper);
+    command.env("KATYDID_COMMAND", std::env::current_exe()?);
     loader::select_katydid(&mut command, &installation)?;
     Ok(replace_self(command))
 }
@@ -51,6 +67,7 @@ pub fn selftest(arguments: &[OsString]) -> Result<ExitCode> {
 pub fn bench(arguments: &[OsString]) -> Result<ExitCode> {
     let installation = Installation::find()?;
     let mut command = companion(&installation, "katydid-bench", arguments)?;
+    choose_device(&mut command, Simulator::WithoutUsableHopper);
     let _vendors = loader::put_katydid_first(&mut command, &installation)?;
     let status = command.status().context("cannot run katydid-bench")?;
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
@@ -61,27 +78,35 @@ fn companion(installation: &Installation, name: &str, arguments: &[OsString]) ->
     let mut command = Command::new(installation.companion(name)?);
     command.args(arguments);
     command.env("KATYDID_LIBRARY", &installation.library);
-    choose_device(&mut command, false);
     Ok(command)
 }
 
 /// A choice in the environment stands, unless the simulator is asked for.
-fn choose_device(command: &mut Command, wants_simulator: bool) {
+fn choose_device(command: &mut Command, simulator: Simulator) {
     let chosen = variable(DEVICE).filter(|device| device != "auto");
     if (chosen.as_ref()).is_some_and(|device| device.as_encoded_bytes().starts_with(b"sim")) {
         eprintln!("katydid: using the simulator");
-    } else if wants_simulator {
+    } else if simulator == Simulator::Always {
         eprintln!("katydid: using the simulator");
-        command.env(DEVICE, "sim");
+        simulate(command);
     } else if chosen.is_none() {
         let found = katydid_engine::discover();
-        if found.devices.is_empty() {
-            for problem in found.problems {
-                eprintln!("katydid: {problem}");
+        let is_wanted = simulator == Simulator::WithoutUsableHopper || found.problems.is_empty();
+        if found.devices.is_empty() && is_wanted {
+            for reason in found.problems.iter().chain(&found.left_alone) {
+                eprintln!("katydid: {reason}");
             }
             eprintln!("katydid: no usable Hopper GPU; using the simulator");
-            command.env(DEVICE, "sim");
+            simulate(command);
         }
+    }
+}
+
+fn simulate(command: &mut Command) {
+    command.env(DEVICE, "sim");
+    // A list of the machine's real GPUs must not hide the one that stands in for them.
+    for name in VISIBILITY_VARIABLES {
+        command.env_remove(name);
     }
 }
 
