@@ -9,6 +9,7 @@ mod faults;
 mod generated_kernels;
 mod instructions;
 pub mod ladder;
+mod neighbours;
 mod random_programs;
 pub mod rig;
 mod syncobjs;
@@ -37,6 +38,7 @@ pub fn rungs() -> Vec<Rung> {
     rungs.extend(events::rungs());
     rungs.push(syncobjs::in_events::rung());
     rungs.push(syncobjs::batching::rung());
+    rungs.push(neighbours::rung());
     rungs.push(random_programs::rung());
     rungs.extend(faults::rungs());
     rungs
