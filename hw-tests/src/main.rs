@@ -135,6 +135,7 @@ fn climb(rung: &Rung, runner: &Runner, jobs: NonZeroUsize, tally: &mut Tally) ->
                 }
             });
         }
-        (results.into_iter()).try_for_each(|(case, verdict, time)| tally.record(case, verdict, time))
+        (results.into_iter())
+            .try_for_each(|(case, verdict, time)| tally.record(case, verdict, time))
     })
 }

@@ -22,7 +22,8 @@ pub struct Report {
 
 impl Report {
     pub fn write_to(&mut self, path: PathBuf) -> Result<()> {
-        let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file =
+            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         self.file = Some((path, file));
         self.unwritten.insert_str(0, &heading());
         self.append("")

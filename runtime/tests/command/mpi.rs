@@ -9,7 +9,9 @@ fn four_ranks_on_four_gpus_give_the_answer_of_one() {
     let installation = Installation::new();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/mpi_halo.c");
     let mut compiler = Command::new("mpicc");
-    compiler.args(["-Wall", "-Wextra", "-Werror", source, "-lOpenCL", "-o", "halo"]);
+    compiler.args([
+        "-Wall", "-Wextra", "-Werror", source, "-lOpenCL", "-o", "halo",
+    ]);
     let built = installation.run(&mut compiler, &[]);
     assert_eq!(built.code, Some(0), "{}", built.stderr);
 

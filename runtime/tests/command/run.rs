@@ -75,4 +75,3 @@ fn bench_keeps_other_drivers_in_sight() {
     );
     assert_eq!(ran.code, Some(3));
 }
-

@@ -38,7 +38,11 @@ fn cards(hoppers: &[Slot], findings: &mut Findings) {
     for Slot { pci, model, driver } in hoppers {
         let driver = driver.as_deref().unwrap_or("no driver");
         let text = format!("{pci} is a Hopper (10de:{model:04x}), bound to {driver}");
-        findings.add(fine_if(matches!(driver, "nouveau" | "nvidia")), "card", text);
+        findings.add(
+            fine_if(matches!(driver, "nouveau" | "nvidia")),
+            "card",
+            text,
+        );
     }
 }
 
