@@ -200,8 +200,11 @@ impl Selector<'_> {
             ir::AtomicOp::Store => self.store(inst, access, strength)?,
             _ => self.update(inst, op, strength, acquires)?,
         }
-        if acquires {
-            self.acquire(scope);
+        match scope {
+            _ if !acquires => {}
+            // No cache needs dropping, but later accesses must not overtake this one.
+            ir::Scope::WorkGroup => self.release(Acquire, scope),
+            _ => self.acquire(scope),
         }
         Some(())
     }

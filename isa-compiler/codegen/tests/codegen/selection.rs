@@ -177,6 +177,16 @@ fn floats_are_added_atomically() {
 }
 
 #[test]
+fn no_access_overtakes_an_acquire_within_a_group() {
+    let code = run("flag:i32 = atomic.load.acquire.workgroup own
+        far:global = ptradd own, 4096:i64
+        store.align4 far, 1:i32
+        return");
+    let places = ["LDG.E.STRONG.SM", "MEMBAR.ALL.CTA", "STG"].map(|name| find(&code, name)[0]);
+    assert!(places.is_sorted(), "{places:?}");
+}
+
+#[test]
 fn a_warp_adds_to_one_counter_once() {
     // Whatever the order, the tickets are 0, 3, 6 and so on.
     let code = run("counter:local = local.0
