@@ -2,6 +2,7 @@
 
 mod advertised;
 mod bad_input;
+mod cache;
 mod features;
 mod front_end;
 mod images;
@@ -30,6 +31,7 @@ pub fn rungs() -> Vec<Rung> {
         video_memory::rung(),
         front_end::rung(),
         resident_tools::rung(),
+        cache::rung(),
         svm::rung(),
         images::rung(),
         features::rung(),

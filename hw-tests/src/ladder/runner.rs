@@ -49,6 +49,8 @@ impl Runner {
         command
             .env_remove("KATYDID_STALL_MS")
             .env_remove("KATYDID_TRACE");
+        // A case tests the compiler, and leaves the user's cache alone.
+        command.env("KATYDID_CACHE", "off");
         // The machine's list of real GPUs would hide simulated ones.
         for name in VISIBILITY_VARIABLES.iter().filter(|_| simulated) {
             command.env_remove(name);

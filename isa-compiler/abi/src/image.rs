@@ -4,8 +4,9 @@
 //! aligned words, so the words that hold its first and last bytes must be mapped.
 
 use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImageShape {
     Line,
     LineArray,
@@ -30,7 +31,7 @@ impl ImageShape {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImageAccess {
     ReadOnly,
     WriteOnly,
@@ -41,7 +42,7 @@ pub enum ImageAccess {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct ImageDescriptor {
-    /// This and the pitches are multiples of a channel's size.
+    /// This is a multiple of a channel's size, and the pitches of a texel's.
     pub address: u64,
     /// The bytes between slices of a volume, or between layers of either kind of array.
     pub slice_pitch: u64,

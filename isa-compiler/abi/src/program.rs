@@ -1,6 +1,8 @@
 //! A compiled program.
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
     pub kernels: Vec<Kernel>,
     pub data: DataSegment,
@@ -8,14 +10,14 @@ pub struct Program {
 }
 
 /// Program-scope variables and constants, which live in global memory.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DataSegment {
     pub bytes: Vec<u8>,
     /// Offsets of the 64-bit words to which the loader adds the segment's address.
     pub relocations: Vec<usize>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
     pub name: String,
     pub code: MachineCode,
@@ -31,7 +33,7 @@ pub struct Kernel {
 }
 
 /// Position-independent instructions, and the resources that they need.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// Registers to declare for each work-item, the hardware's two included.
@@ -53,7 +55,7 @@ impl MachineCode {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Arg {
     pub kind: ArgKind,
     /// Its place in constant bank 0.
@@ -66,7 +68,7 @@ pub struct Arg {
     pub is_volatile: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ArgKind {
     /// A 64-bit address.
     Global,
@@ -85,13 +87,13 @@ pub enum ArgKind {
     Sampler,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrintfCall {
     pub values: Vec<PrintfValue>,
 }
 
 /// One argument of a printf call. Vectors are packed, with no padding after a third lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PrintfValue {
     Integer {
         lane_bytes: u8,

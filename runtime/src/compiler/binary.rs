@@ -13,7 +13,7 @@ pub enum BinaryKind {
 }
 
 /// One translation unit.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Unit {
     pub rules: Rules,
     /// Values of specialisation constants, by id.

@@ -3,62 +3,30 @@
 //! Both run in processes of their own, so neither LLVM nor its crashes reach the program.
 
 use std::ffi::OsString;
+use std::io;
 use std::os::unix::net::UnixStream;
-use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
+use std::path::{Path, PathBuf};
 
 use super::tool::{Ended, Start, Tool, contents, file_of, memory_file};
-use super::{Failed, Log, Options, Toolchain, Unit, empty_arrays, features, pragmas, type_hints};
+use super::{
+    Failed, Log, Options, Toolchain, empty_arrays, features, file_list, pragmas, type_hints,
+};
 
 /// A build with more arguments than this starts clang afresh.
 const ARGUMENT_ROOM: usize = 1024;
 const BITCODE: &str = "-emit-llvm-bc";
 const ASSEMBLY: &str = "-emit-llvm";
 
-/// A source that `#include` finds by `name`.
-pub struct Header<'a> {
-    pub name: &'a Path,
-    pub text: &'a [u8],
-}
-
-/// Joins a program's strings. Each may be a whole file, with a byte-order mark, and have been
-/// measured with its terminator.
-pub fn join_sources<'a>(strings: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
-    let mut source = Vec::new();
-    for string in strings {
-        let mut string = string.strip_prefix("\u{feff}".as_bytes()).unwrap_or(string);
-        while let [text @ .., 0] = string {
-            string = text;
-        }
-        source.extend_from_slice(string);
-    }
-    source
-}
-
-pub fn translate(
-    home: &Path,
-    source: &[u8],
-    headers: &[Header],
-    options: &Options,
-    log: &mut Log,
-) -> Result<Unit, Failed> {
-    let toolchain = Toolchain::find(home).map_err(|advice| log.error(advice))?;
-    let outcome = run(&toolchain, source, headers, options).map_err(|error| log.error(error))?;
-    Ok(Unit {
-        rules: options.rules_for_source(),
-        constants: Vec::new(),
-        spirv: outcome.judge(log)?,
-    })
-}
-
-struct Outcome {
+pub struct Outcome {
     clang: Ended,
     translator: Ended,
     spirv: Vec<u8>,
+    /// The files that clang read, if it was asked and could tell.
+    pub files_read: Option<Vec<PathBuf>>,
 }
 
 impl Outcome {
-    fn judge(self, log: &mut Log) -> Result<Vec<u8>, Failed> {
+    pub fn judge(self, log: &mut Log) -> Result<Vec<u8>, Failed> {
         let failures = (self.clang.failure(), self.translator.failure());
         log.add(&self.clang.messages);
         if !self.spirv.is_empty() && failures == (None, None) {
@@ -76,16 +44,14 @@ impl Outcome {
     }
 }
 
-fn run(
+/// `header_folder` is searched before those of the options.
+pub fn run(
     toolchain: &Toolchain,
     source: &[u8],
-    headers: &[Header],
+    header_folder: Option<&Path>,
     options: &Options,
+    lists_files: bool,
 ) -> io::Result<Outcome> {
-    let temporary = (!headers.is_empty()).then(tempfile::tempdir).transpose()?;
-    let header_folder = (temporary.as_ref())
-        .map(|root| write_headers(root.path(), headers))
-        .transpose()?;
     let mut arguments = language(toolchain, options);
     if let Some(folder) = header_folder {
         arguments.extend(["-I".into(), folder.into()]);
@@ -93,10 +59,27 @@ fn run(
     arguments.extend_from_slice(&options.for_clang);
     let pragmas = pragmas::declarations();
     let source = [pragmas.as_bytes(), isa_compiler::PRELUDE.as_bytes(), source];
-    let mut outcome = to_spirv(toolchain, &arguments, &source)?;
+    let mut outcome = match lists_files {
+        true => to_spirv_with_files(toolchain, &arguments, &source)?,
+        false => to_spirv(toolchain, &arguments, &source)?,
+    };
+    let files_read = outcome.files_read.take();
+    Ok(Outcome {
+        files_read,
+        ..mend(outcome, toolchain, arguments, &source)?
+    })
+}
+
+/// Runs the tools again for what the first run got wrong or lost.
+fn mend(
+    mut outcome: Outcome,
+    toolchain: &Toolchain,
+    mut arguments: Vec<OsString>,
+    source: &[&[u8]],
+) -> io::Result<Outcome> {
     if pragmas::only_ours_were_ignored(&outcome.clang.messages) {
         arguments.push(pragmas::SILENCE.into());
-        outcome = to_spirv(toolchain, &arguments, &source)?;
+        outcome = to_spirv(toolchain, &arguments, source)?;
     }
     let has_empty_arrays = outcome.translator.messages.contains(empty_arrays::REFUSAL);
     if !has_empty_arrays && !type_hints::any_in(&outcome.spirv) {
@@ -104,7 +87,7 @@ fn run(
     }
 
     // Only the rare source that needs it pays for the way through text.
-    let (clang, text) = to_assembly(toolchain, &arguments, &source)?;
+    let (clang, text) = to_assembly(toolchain, &arguments, source)?;
     if clang.failure().is_some() || text.is_empty() {
         return Ok(Outcome { clang, ..outcome });
     }
@@ -117,6 +100,20 @@ fn run(
     Ok(outcome)
 }
 
+fn to_spirv_with_files(
+    toolchain: &Toolchain,
+    arguments: &[OsString],
+    input: &[&[u8]],
+) -> io::Result<Outcome> {
+    let asking = [arguments, &file_list::ARGUMENTS.map(OsString::from)].concat();
+    match to_spirv(toolchain, &asking, input)? {
+        outcome if file_list::was_refused(&outcome.clang.messages) => {
+            to_spirv(toolchain, arguments, input)
+        }
+        outcome => Ok(outcome),
+    }
+}
+
 fn to_spirv(toolchain: &Toolchain, arguments: &[OsString], input: &[&[u8]]) -> io::Result<Outcome> {
     let arguments = [&[BITCODE.into()], arguments].concat();
     let attempt = |start| {
@@ -124,7 +121,8 @@ fn to_spirv(toolchain: &Toolchain, arguments: &[OsString], input: &[&[u8]]) -> i
         let (bitcode_in, bitcode_out) = UnixStream::pair()?;
         let output = memory_file()?;
         let output_copy = output.try_clone()?;
-        let clang = clang(toolchain).start(start, &arguments, file_of(input)?, bitcode_out)?;
+        let input = file_of(input)?;
+        let clang = clang(toolchain).start(start, &arguments, input.try_clone()?, bitcode_out)?;
         let translator = translator(toolchain).start(start, &[], bitcode_in, output_copy);
         let clang = clang.end();
         let translator = translator?.end()?;
@@ -132,6 +130,7 @@ fn to_spirv(toolchain: &Toolchain, arguments: &[OsString], input: &[&[u8]]) -> i
             clang: clang?,
             translator,
             spirv: contents(output)?,
+            files_read: file_list::parse(&contents(input)?),
         })
     };
     match attempt(Start::Resident)? {
@@ -164,7 +163,7 @@ fn clang(toolchain: &Toolchain) -> Tool {
         arguments.push("-no-opaque-pointers");
     }
     // Unoptimised like -O0, but with lifetime markers, and functions that may be inlined.
-    arguments.extend(["-O1", "-disable-llvm-passes"]);
+    arguments.extend(["-O1", "-disable-llvm-passes", "-disable-llvm-verifier"]);
     Tool {
         program: toolchain.clang.clone(),
         libraries: toolchain.libraries.clone(),
@@ -225,26 +224,4 @@ fn translator(toolchain: &Toolchain) -> Tool {
         arguments: arguments.map(OsString::from).into(),
         room: 0,
     }
-}
-
-/// Returns the folder to search, deep enough in `root` that no `..` in a name leaves `root`.
-fn write_headers(root: &Path, headers: &[Header]) -> io::Result<PathBuf> {
-    let climbs = |header: &Header| {
-        let parts = header.name.components();
-        parts.filter(|part| *part == Component::ParentDir).count()
-    };
-    let mut folder = root.to_owned();
-    folder.extend((0..headers.iter().map(climbs).max().unwrap_or(0)).map(|_| "headers"));
-    fs::create_dir_all(&folder)?;
-    // Of two headers with one name, the first counts.
-    for header in headers.iter().rev() {
-        if header.name.is_absolute() {
-            let name = header.name.display();
-            return Err(io::Error::other(format!("header name {name} is absolute")));
-        }
-        let file = folder.join(header.name);
-        fs::create_dir_all(file.parent().unwrap_or(&folder))?;
-        fs::write(file, header.text)?;
-    }
-    Ok(folder)
 }

@@ -7,6 +7,7 @@ use std::{fs, thread};
 use isa_abi::Program;
 use isa_compiler::{Assumptions, Error, Module};
 
+use super::cache::Entry;
 use super::switches::Switches;
 use super::{Binary, Failed, Log, Rules, Toolchain, Unit};
 
@@ -15,7 +16,16 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// `home` is the folder of `libkatydid.so`.
 pub fn link(home: &Path, binary: &Binary, log: &mut Log) -> Result<Program, Failed> {
-    link_on_a_thread(home, binary, None, log)
+    // Whoever sets a switch wants to see the compiler run.
+    let entry = Switches::are_none().then(|| Entry::of(("code", &binary.units)));
+    let entry = entry.flatten();
+    if let Some(program) = entry.as_ref().and_then(Entry::read) {
+        log::info!("took machine code from the cache");
+        return Ok(program);
+    }
+    let program = link_on_a_thread(home, binary, None, log)?;
+    entry.inspect(|entry| entry.write(&program));
+    Ok(program)
 }
 
 /// Only the kernel at `index`, for launches that meet `assumptions`.

@@ -2,12 +2,15 @@
 //! machine code of units.
 
 mod binary;
+mod cache;
 mod clang;
 mod empty_arrays;
 pub(crate) mod features;
+mod file_list;
 mod link;
 mod options;
 mod pragmas;
+mod source;
 mod switches;
 mod tool;
 mod toolchain;
@@ -15,9 +18,9 @@ mod type_hints;
 mod words;
 
 pub use binary::{Binary, BinaryKind, Unit};
-pub use clang::{Header, join_sources, translate};
 pub use link::{link, link_variant};
 pub use options::{Options, Rules, Stage};
+pub use source::{Header, join_sources, translate};
 pub use switches::Specialising;
 pub use toolchain::Toolchain;
 

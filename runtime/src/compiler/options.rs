@@ -1,7 +1,8 @@
 //! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use bitflags::bitflags;
 use isa_compiler::MathOptions;
@@ -10,7 +11,7 @@ use super::words;
 
 bitflags! {
     /// The options that still matter once a program is SPIR-V. Binaries store these bits.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Rules: u32 {
         const DENORMS_ARE_ZERO = 1 << 0;
         const MAD_ENABLE = 1 << 1;
@@ -137,6 +138,12 @@ impl Options {
 
     pub(super) fn standard(&self) -> (u8, u8) {
         self.standard.unwrap_or((1, 2))
+    }
+
+    pub(super) fn include_folders(&self) -> impl Iterator<Item = &Path> {
+        let folders =
+            (self.for_clang.iter()).filter_map(|word| word.as_bytes().strip_prefix(b"-I"));
+        folders.map(|folder| Path::new(OsStr::from_bytes(folder)))
     }
 
     /// OpenCL C 1.x has uniform groups only.

@@ -39,6 +39,10 @@ impl Switches {
         Ok(switches)
     }
 
+    pub fn are_none() -> bool {
+        std::env::var_os(VARIABLE).is_none_or(|list| list.is_empty())
+    }
+
     pub fn debug_options(&self) -> DebugOptions<'_> {
         DebugOptions {
             no_optimization: self.no_optimization,

@@ -1,6 +1,7 @@
 //! Finds clang, llvm-spirv and libclc.
 
 use std::env;
+use std::hash::Hash;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -55,6 +56,14 @@ impl Toolchain {
                      apt-get install libclc-15"
                 )
             })
+    }
+
+    /// Changes when either tool is replaced.
+    pub(super) fn identity(&self) -> impl Hash {
+        [&self.clang, &self.translator].map(|tool| {
+            let found = tool.metadata().ok();
+            (tool, found.map(|file| (file.len(), file.modified().ok())))
+        })
     }
 
     fn in_folders(folders: &[PathBuf]) -> Option<Self> {

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::{self, Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
@@ -92,7 +93,8 @@ fn connect(
     dead: Option<&Arc<OwnedFd>>,
     launcher: &mut Option<Child>,
 ) -> Option<Arc<OwnedFd>> {
-    let mut servers = SERVERS.lock();
+    // In a fork of the program, the lock's holder may be a thread that was not copied.
+    let mut servers = SERVERS.try_lock_for(Duration::from_secs(1))?;
     let owner = (geteuid(), getegid());
     let is_dead = |server: &Server| dead.is_some_and(|dead| Arc::ptr_eq(dead, &server.socket));
     servers.retain(|server| server.owner == owner && !is_dead(server));
