@@ -84,8 +84,10 @@ impl Translation {
         if debug.no_optimization {
             options.disabled = isa_codegen::OPTIONAL_PASSES.map(String::from).into();
         }
-        for (kernel, function) in self.program.kernels.iter_mut().zip(&self.ir.functions) {
-            kernel.code = isa_codegen::compile(&self.ir, function, &options)
+        let jobs = self.ir.functions.iter().map(|f| (f.size(), f));
+        let codes = isa_ir::parallel::map(jobs, |f| isa_codegen::compile(&self.ir, f, &options));
+        for (kernel, code) in self.program.kernels.iter_mut().zip(codes) {
+            kernel.code = code
                 .map_err(|error| Error::from(error).within(format!("kernel `{}`", kernel.name)))?;
             if debug.dump.is_some() {
                 debug.show(

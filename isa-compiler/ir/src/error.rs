@@ -4,6 +4,8 @@ pub enum Error {
     Recursion { kernel: String, function: String },
     #[error("kernel `{kernel}` has more than {limit} instructions once its calls are inlined")]
     TooLarge { kernel: String, limit: usize },
+    #[error("kernel `{kernel}` has calls that nest more than {limit} deep")]
+    TooDeep { kernel: String, limit: usize },
     #[error("there is no pass called `{0}`")]
     UnknownPass(String),
     #[error("line {line}: {message}")]

@@ -3,6 +3,7 @@
 pub mod analysis;
 mod assumptions;
 mod builder;
+mod call_graph;
 mod edit;
 mod error;
 pub mod eval;
@@ -10,6 +11,7 @@ mod function;
 pub mod interpreter;
 mod layout;
 mod op;
+pub mod parallel;
 mod passes;
 mod pipeline;
 mod text;

@@ -1,10 +1,13 @@
 //! The order of the passes.
 
+use crate::call_graph::{self, Reached};
 use crate::passes::*;
 use crate::*;
 
 /// Inlining stops with an error beyond this many instructions in one function.
 const MAX_INSTRUCTIONS: usize = 4_000_000;
+/// From this many instructions on, a function is spared work that gains little.
+const LARGE: usize = 10_000;
 /// Cleaning up ends after this many rounds, even if another might find more.
 const MAX_CLEAN_ROUNDS: usize = 6;
 /// Each round unrolls one level of a nest.
@@ -97,24 +100,33 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<(), Error> {
     if options.verify {
         verify(module)?;
     }
-    for (id, kernel) in inline::callees_first(module)? {
-        let size = inline::callees(&module[id])
-            .map(|callee| module[callee].size() + module[callee].blocks.len())
-            .sum::<usize>();
-        if size > MAX_INSTRUCTIONS {
+    flatten_all(module, options)?;
+    module.functions.retain(|f| f.kernel.is_some());
+    widen_alignments(&mut module.locals);
+    let kernels = (0..module.functions.len() as u32).map(|id| (FunctionId(id), ()));
+    transform(module, kernels, options, |run, ()| run.optimize_kernel())
+}
+
+fn flatten_all(module: &mut Module, options: &Options) -> Result<(), Error> {
+    for layer in call_graph::layers(module)? {
+        let is_too_large = |f: &&Reached| inlined_size(module, f.id) > MAX_INSTRUCTIONS;
+        if let Some(f) = layer.iter().find(is_too_large) {
             return Err(Error::TooLarge {
-                kernel: module[kernel].name.clone(),
+                kernel: module[f.kernel].name.clone(),
                 limit: MAX_INSTRUCTIONS,
             });
         }
-        transform(module, id, options, |run| run.flatten())?;
-    }
-    module.functions.retain(|f| f.kernel.is_some());
-    widen_alignments(&mut module.locals);
-    for id in (0..module.functions.len() as u32).map(FunctionId) {
-        transform(module, id, options, |run| run.optimize_kernel())?;
+        let jobs = layer.iter().map(|f| (f.id, f.call_sites));
+        transform(module, jobs, options, |run, sites| run.flatten(sites))?;
     }
     Ok(())
+}
+
+fn inlined_size(module: &Module, id: FunctionId) -> usize {
+    let bodies = inline::callees(&module[id])
+        .chain([id])
+        .map(|id| &module[id]);
+    bodies.map(|f| f.size() + f.blocks.len()).sum()
 }
 
 /// Aligns arrays so that neighbouring elements can be accessed together.
@@ -126,17 +138,34 @@ fn widen_alignments(variables: &mut [Variable]) {
     }
 }
 
-fn transform(
+/// Takes functions that do not call each other through `steps`, side by side.
+fn transform<T: Send>(
     module: &mut Module,
-    id: FunctionId,
+    functions: impl Iterator<Item = (FunctionId, T)>,
     options: &Options,
-    steps: impl FnOnce(&mut Run) -> Result<(), Error>,
+    steps: impl Fn(&mut Run, T) -> Result<(), Error> + Sync,
 ) -> Result<(), Error> {
-    let f = std::mem::replace(&mut module[id], Function::new("", &[], &[]));
-    let mut run = Run { f, module, options };
-    let result = steps(&mut run);
-    module[id] = run.f;
-    result
+    let jobs = Vec::from_iter(functions.map(|(id, detail)| {
+        let size = inlined_size(module, id);
+        let f = std::mem::replace(&mut module[id], Function::new("", &[], &[]));
+        (size, (id, f, detail))
+    }));
+    let shared = &*module;
+    let finished = parallel::map(jobs, |(id, f, detail)| {
+        let mut run = Run {
+            f,
+            module: shared,
+            options,
+        };
+        let result = steps(&mut run, detail);
+        (id, run.f, result)
+    });
+    let mut outcome = Ok(());
+    for (id, f, result) in finished {
+        module[id] = f;
+        outcome = outcome.and(result);
+    }
+    outcome
 }
 
 struct Run<'a> {
@@ -147,10 +176,15 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Inlines, and cleans up so that each caller copies as little as possible.
-    fn flatten(&mut self) -> Result<(), Error> {
+    fn flatten(&mut self, call_sites: usize) -> Result<(), Error> {
         if inline::callees(&self.f).next().is_some() {
             inline::inline_calls(&mut self.f, &self.module.functions);
             self.inspect("inline")?;
+        }
+        // Its one caller will clean it. Doing so at each level of a deep chain would be quadratic.
+        let can_wait = call_sites == 1 && self.f.kernel.is_none();
+        if can_wait && (LARGE..MAX_INSTRUCTIONS / 8).contains(&self.f.size()) {
+            return Ok(());
         }
         self.run(&[PROMOTE])?;
         self.clean()
@@ -225,9 +259,13 @@ impl Run<'_> {
 
     fn tidy(&mut self) -> Result<(), Error> {
         for _ in 0..MAX_CLEAN_ROUNDS {
+            let before = self.f.size();
             let is_simplified = self.run(&[SIMPLIFY])?;
             self.run(&[DEAD_CODE])?;
-            if !(self.run(&[FLOW])? || is_simplified) {
+            let changed = self.run(&[FLOW])? || is_simplified;
+            // A large function always has something left, which a later stage's round will find.
+            let gained_little = before >= LARGE && before.abs_diff(self.f.size()) < before / 100;
+            if !changed || gained_little {
                 break;
             }
         }

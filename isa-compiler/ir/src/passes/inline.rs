@@ -10,46 +10,6 @@ pub fn callees(f: &Function) -> impl Iterator<Item = FunctionId> {
     })
 }
 
-/// The functions that kernels reach, each after those it calls, and each with a kernel that
-/// reaches it.
-pub fn callees_first(module: &Module) -> Result<Vec<(FunctionId, FunctionId)>, Error> {
-    #[derive(Clone, Copy, PartialEq)]
-    enum Visit {
-        NotYet,
-        Open,
-        Done,
-    }
-    let mut visits = vec![Visit::NotYet; module.functions.len()];
-    let mut order = Vec::new();
-    for kernel in (0..module.functions.len() as u32)
-        .map(FunctionId)
-        .filter(|&id| module[id].kernel.is_some())
-    {
-        let mut stack = vec![(kernel, false)];
-        while let Some((id, is_leaving)) = stack.pop() {
-            match visits[id.index()] {
-                _ if is_leaving => {
-                    visits[id.index()] = Visit::Done;
-                    order.push((id, kernel));
-                }
-                Visit::Open => {
-                    return Err(Error::Recursion {
-                        kernel: module[kernel].name.clone(),
-                        function: module[id].name.clone(),
-                    });
-                }
-                Visit::Done => {}
-                Visit::NotYet => {
-                    visits[id.index()] = Visit::Open;
-                    stack.push((id, true));
-                    stack.extend(callees(&module[id]).map(|callee| (callee, false)));
-                }
-            }
-        }
-    }
-    Ok(order)
-}
-
 /// The callees must be free of calls themselves.
 pub fn inline_calls(f: &mut Function, functions: &[Function]) {
     f.rewrite(|b, _, inst| {
