@@ -8,7 +8,7 @@ use crate::limits::{self, HIDDEN_REGISTERS, same_occupancy};
 use crate::liveness::Liveness;
 use crate::mir::{Function, Kind};
 use crate::options::{MIN_REGISTER_LIMIT, Options};
-use crate::schedule::{Estimate, schedule};
+use crate::schedule::{Estimate, order_by_demand, schedule};
 
 /// Registers left free for alignment, and more for each new try.
 const SLACKS: [u32; 3] = [2, 5, 9];
@@ -56,8 +56,13 @@ impl Bounds {
 }
 
 /// `None` if the uniform registers do not suffice.
-pub fn fit(function: &Function, bounds: &Bounds, options: &Options) -> Option<Allocation> {
-    let liveness = Liveness::new(function);
+pub fn fit(mut function: Function, bounds: &Bounds, options: &Options) -> Option<Allocation> {
+    let mut liveness = Liveness::new(&function);
+    let plenty = bounds.tier(0) - SLACKS[0];
+    if options.runs("demand") && order_by_demand(&mut function, &liveness, plenty) {
+        liveness = Liveness::new(&function);
+    }
+    let function = &function;
     let scheduled = |tier: u32, slack: u32| {
         let mut function = function.clone();
         let wanted = tier - slack - tier / 64;

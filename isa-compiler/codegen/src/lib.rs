@@ -18,6 +18,7 @@ mod liveness;
 mod mir;
 mod options;
 mod predicate;
+mod repeats;
 mod schedule;
 mod select;
 mod sink;
@@ -65,6 +66,9 @@ pub fn compile(
         predicate::predicate(&mut function);
         options.dump("predicate", &function);
     }
+    if options.runs("repeats") {
+        repeats::remove(&mut function);
+    }
     let converged = converge::prepare(&mut function);
 
     let group_size = kernel
@@ -83,7 +87,7 @@ pub fn compile(
             balance::split_sums(&mut function);
         }
         options.dump("legalize", &function);
-        fit::fit(&function, &bounds, options)
+        fit::fit(function, &bounds, options)
     };
     let allocation = attempt(options.runs("uniform")).or_else(|| attempt(false));
     let allocation = allocation.ok_or_else(|| Error::Bug("no register allocation".into()))?;

@@ -18,11 +18,13 @@ pub struct Options {
 pub const MIN_REGISTER_LIMIT: u32 = 16;
 
 /// The passes that only make code faster.
-pub const OPTIONAL_PASSES: [&str; 8] = [
+pub const OPTIONAL_PASSES: [&str; 10] = [
     "halves",
     "combine",
     "sink",
+    "repeats",
     "uniform",
+    "demand",
     "schedule",
     "predicate",
     "balance",

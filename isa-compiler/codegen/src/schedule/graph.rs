@@ -10,6 +10,11 @@ use crate::mir::{Function, Group, Inst, Kind, Var, Vars, has_effect, is_warp_wid
 /// How many earlier stores a load is compared with before it just follows the next.
 const ALIAS_REACH: usize = 32;
 
+/// The least latency that counts as slow.
+const SLOW: u32 = 18;
+/// What an instruction may start before it has to, as others want the same cycles.
+const HEAD_START: u32 = 64;
+
 /// Every edge leads to a later instruction.
 pub struct Graph {
     pub followers: Vec<SmallVec<[(usize, u32); 4]>>,
@@ -53,6 +58,32 @@ impl Graph {
             }
         }
         graph
+    }
+
+    /// For each instruction, the cycle before which it would only hold a register. That is for
+    /// quick ones that wait for nothing slow, such as the address of a load behind a store.
+    pub fn useful_starts(&self) -> Vec<u32> {
+        let mut starts = vec![0; self.latencies.len()];
+        let mut is_early: Vec<_> = self.latencies.iter().map(|&cycles| cycles < SLOW).collect();
+        for (at, followers) in self.followers.iter().enumerate() {
+            for &(follower, latency) in followers {
+                starts[follower] = starts[follower].max(starts[at] + latency);
+                is_early[follower] &= is_early[at] || latency == 0;
+            }
+        }
+        for (at, followers) in self.followers.iter().enumerate().rev() {
+            let deadlines = followers
+                .iter()
+                .map(|&(follower, latency)| starts[follower] - latency);
+            if let Some(deadline) = deadlines.min().filter(|_| is_early[at]) {
+                starts[at] = deadline;
+            }
+        }
+        let useful = |(start, is_early): (u32, bool)| match is_early {
+            true => start.saturating_sub(HEAD_START),
+            false => 0,
+        };
+        starts.into_iter().zip(is_early).map(useful).collect()
     }
 }
 

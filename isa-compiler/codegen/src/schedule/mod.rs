@@ -3,6 +3,7 @@
 //! It is a list scheduler: of the instructions that could issue soonest, it takes the one with
 //! the longest chain after it, as far as the registers allow.
 
+mod demand;
 mod graph;
 mod pressure;
 mod profile;
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::liveness::Liveness;
 use crate::mir::{Function, Kind, Loops, Var};
+pub use demand::order_by_demand;
 use graph::Graph;
 use pressure::Pressure;
 
@@ -37,13 +39,7 @@ pub fn schedule(function: &mut Function, liveness: &Liveness, registers: u32) ->
     let limits = [(Kind::VECTOR, registers), (Kind::PREDICATE, PREDICATES)];
     let limits =
         limits.map(|(kind, limit)| (kind, liveness.pressure(function.vars.of_kind(kind)), limit));
-    let latches = (0..function.blocks.len())
-        .filter(|&block| loops.is_header(block))
-        .map(|header| loops.latch(header));
-    let carried: FxHashMap<Var, Var> = latches
-        .flat_map(|latch| function.copies_out_of(latch))
-        .map(|(phi, arg)| (arg, phi))
-        .collect();
+    let carried = carried(function);
 
     let mut estimate = Estimate::default();
     for block in 0..function.blocks.len() {
@@ -63,6 +59,16 @@ pub fn schedule(function: &mut Function, liveness: &Liveness, registers: u32) ->
         estimate.cramped |= scheduler.cramped;
     }
     estimate
+}
+
+/// For each value that goes round a loop, its phi.
+fn carried(function: &Function) -> FxHashMap<Var, Var> {
+    let loops = Loops::new(&function.blocks);
+    (0..function.blocks.len())
+        .filter(|&block| loops.is_header(block))
+        .flat_map(|header| function.copies_out_of(loops.latch(header)))
+        .map(|(phi, arg)| (arg, phi))
+        .collect()
 }
 
 struct Scheduler {
@@ -95,7 +101,7 @@ impl Scheduler {
             }
         }
         Self {
-            earliest: vec![0; heights.len()],
+            earliest: graph.useful_starts(),
             gone: vec![false; count],
             graph,
             pressures,
