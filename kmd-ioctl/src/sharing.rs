@@ -37,6 +37,6 @@ pub trait Sharing: Send + Sync {
     /// Gives `target` a fence that finishes when those of all `sources` have. Each holds one.
     fn join_fences(&self, sources: &[Syncobj], target: Syncobj) -> Result<()>;
 
-    /// Adds 1 to `eventfd`, once, as soon as the syncobj holds a fence.
-    fn notify_when_fenced(&self, syncobj: Syncobj, eventfd: BorrowedFd<'_>) -> Result<()>;
+    /// Adds 1 to `eventfd`, once, when the first fence that the syncobj holds from now has finished.
+    fn notify_when_finished(&self, syncobj: Syncobj, eventfd: BorrowedFd<'_>) -> Result<()>;
 }

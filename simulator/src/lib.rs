@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use kmd_ioctl::nouveau::{self, NodeInfo};
 use kmd_ioctl::{Device, Error, PciAddress, Result};
-use nix::errno::Errno;
 
 pub use config::{Config, DrmNodes};
 pub use injection::{Injection, Mishap};
 pub use kernel::{Census, OtherDriver, OtherFence, SimulatedNode};
+pub use nix::errno::Errno;
 
 /// Opens simulated GPU number `index` through the nouveau back end, as the environment sets it.
 pub fn open(index: u32) -> Result<Arc<dyn Device>> {

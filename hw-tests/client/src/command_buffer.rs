@@ -1,13 +1,14 @@
 //! `cl_khr_command_buffer`, whose functions the loader does not export.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use bytemuck::Pod;
-use cl_sys::{CL_DEVICE_PLATFORM, CL_INVALID_OPERATION, CL_QUEUE_DEVICE};
+use cl_sys::{CL_DEVICE_PLATFORM, CL_QUEUE_DEVICE};
 
+use crate::extension::{extension, look_up};
 use crate::queue::with_wait_list;
-use crate::{Buffer, Device, Error, Event, Kernel, Queue, Range, Rectangle, Result, Waits, check};
+use crate::{Buffer, Device, Event, Kernel, Queue, Range, Rectangle, Result, Waits, check};
 
 type Handle = *mut c_void;
 type Enqueue =
@@ -20,29 +21,6 @@ pub struct CommandBuffer {
     platform: Handle,
     /// Looked up once, since benchmarks time it.
     enqueue: Enqueue,
-}
-
-/// A driver without the function gives `CL_INVALID_OPERATION`.
-fn look_up(platform: Handle, call: &'static str) -> Result<*mut c_void> {
-    let name = CString::new(call).expect("a function's name has no NUL");
-    // SAFETY: platforms never die, and the name is a C string.
-    let found =
-        unsafe { cl_sys::clGetExtensionFunctionAddressForPlatform(platform, name.as_ptr()) };
-    let code = CL_INVALID_OPERATION;
-    (!found.is_null())
-        .then_some(found)
-        .ok_or(Error { call, code })
-}
-
-/// Calls a function of the extension, whose parameters have the types of the arguments.
-macro_rules! extension {
-    ($platform:expr, $function:ident($($argument:expr),*) -> $result:ty) => {{
-        let address = look_up($platform, stringify!($function))?;
-        let function: unsafe extern "C" fn($(extension!(@any $argument)),*) -> $result;
-        function = *(&raw const address).cast();
-        function($($argument),*)
-    }};
-    (@any $argument:expr) => { _ };
 }
 
 /// Records a command, given the arguments between its properties and its wait list.

@@ -10,11 +10,13 @@ mod command_buffer;
 mod context;
 mod error;
 mod event;
+mod extension;
 mod handle;
 mod host;
 pub mod process;
 mod program;
 mod queue;
+pub mod sharing;
 
 pub use buffer::Buffer;
 pub use cl_sys as sys;

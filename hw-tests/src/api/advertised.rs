@@ -31,6 +31,8 @@ const NAMES: &[(&str, &str)] = &[
     ("images", "images/a_kernel_filters_with_a_sampler_object"),
     ("pci_bus_info", "objects/devices_differ_in_uuid_and_pci_address"),
     ("read_write_images", "images/kernels_write_and_read_every_listed_format"),
+    ("spirv_linkonce_odr", "programs/spirv_modules_may_share_a_definition"),
+    ("spirv_no_integer_wrap_decoration", "programs/spirv_modules_may_share_a_definition"),
     ("spirv_queries", "programs/the_device_says_what_spirv_may_use"),
     ("suggested_local_work_size", "objects/the_suggested_local_size_is_the_one_used"),
 ];

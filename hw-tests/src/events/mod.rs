@@ -14,6 +14,7 @@ mod probe;
 mod process;
 mod progress;
 mod queries;
+mod sharing;
 mod stage;
 mod stall_report;
 mod trace;
@@ -21,7 +22,7 @@ mod trace;
 use crate::ladder::Rung;
 
 pub fn rungs() -> Vec<Rung> {
-    vec![
+    let mut rungs = vec![
         everyday::rung(),
         chains::rung(),
         progress::rung(),
@@ -35,5 +36,7 @@ pub fn rungs() -> Vec<Rung> {
         command_buffers::rung(),
         stall_report::rung(),
         trace::rung(),
-    ]
+    ];
+    rungs.extend(sharing::rungs());
+    rungs
 }

@@ -139,10 +139,13 @@ impl Sharing for DrmSharing {
         self.import(joined.as_fd(), target.0, flags).map(drop)
     }
 
-    fn notify_when_fenced(&self, Syncobj(handle): Syncobj, eventfd: BorrowedFd<'_>) -> Result<()> {
+    fn notify_when_finished(
+        &self,
+        Syncobj(handle): Syncobj,
+        eventfd: BorrowedFd<'_>,
+    ) -> Result<()> {
         let request = uapi::SyncobjEventfd {
             handle,
-            flags: uapi::SYNCOBJ_WAIT_FLAGS_WAIT_AVAILABLE,
             fd: eventfd.as_raw_fd(),
             ..Default::default()
         };

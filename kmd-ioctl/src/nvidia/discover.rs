@@ -12,6 +12,7 @@ use super::device::NvidiaDevice;
 use super::rm::{Client, escape, open_node, system};
 use super::series::{SERIES, Series};
 use crate::discovery::{Access, Card, Machine, Slot, Survey, Unused, not_a_hopper};
+use crate::push_log::with_push_log;
 use crate::{Device, PciAddress, Result};
 
 const CONTROL_NODE: &str = "dev/nvidiactl";
@@ -107,7 +108,9 @@ impl Listed {
         })?;
         let device = Client::new(&machine.path(CONTROL_NODE), &path, series)
             .and_then(|client| NvidiaDevice::open(client, self, version));
-        Ok(Arc::new(device.map_err(|error| problem(&error))?))
+        Ok(with_push_log(Arc::new(
+            device.map_err(|error| problem(&error))?,
+        )))
     }
 }
 

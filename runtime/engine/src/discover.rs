@@ -1,7 +1,7 @@
 //! Chooses the devices, as `KATYDID_DEVICE` and `CUDA_VISIBLE_DEVICES` say.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Once};
 
 use kmd_ioctl::Discovery;
 use kmd_ioctl::discovery::KernelDriver::{Nouveau, Nvidia};
@@ -19,6 +19,17 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 /// parent's channels, so it must not use either.
 pub fn forked() -> bool {
     FORKED.load(Ordering::Relaxed)
+}
+
+/// Whether every GPU that [`discover`] could find exchanges fences and memory with other drivers.
+/// Loaders ask as they load us, so this opens nothing.
+pub fn all_gpus_share() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| {
+        let choice = std::env::var_os("KATYDID_DEVICE").unwrap_or_default();
+        let may_be_nvidia = ["", "auto", "nvidia"].iter().any(|name| choice == *name);
+        !(may_be_nvidia && std::path::Path::new("/dev/nvidiactl").exists())
+    });
+    *ANSWER
 }
 
 pub fn discover() -> Discovery {

@@ -61,6 +61,8 @@ impl Task {
 enum Route {
     /// Nothing to run: it ends with its predecessors.
     Through,
+    /// The same, but others get a fence for that end.
+    Signal,
     /// A buffer must first come from another GPU.
     Migrate,
     /// The kernel must first pass the simulator.
@@ -93,6 +95,7 @@ fn route(
         {
             Route::Host
         }
+        None if matches!(task.work(), Work::Signal(_)) => Route::Signal,
         None => Route::Through,
     }
 }
@@ -132,18 +135,15 @@ impl Turn<'_> {
             }
         }
         match route {
-            Route::Through => {
-                let now = self.take(id, gpu);
-                self.graph[id].positions = after;
-                self.graph.start(id);
-                self.graph.finish(
-                    id,
-                    Ok(Interval {
-                        start: now,
-                        end: now,
-                    }),
-                );
-            }
+            Route::Through => self.pass_through(id, gpu, after),
+            Route::Signal => match self.hand_over(id, gpu, &after) {
+                Ok(true) => self.pass_through(id, gpu, after),
+                Ok(false) => self.graph.hold(id),
+                Err(error) => {
+                    self.graph.claim(id);
+                    self.fail(id, &error);
+                }
+            },
             Route::Migrate | Route::Rehearse(_) | Route::Host if must_wait => self.graph.hold(id),
             Route::Migrate => self.migrate(id, gpu),
             Route::Rehearse(plan) => self.rehearse(id, gpu, &plan),
@@ -164,6 +164,14 @@ impl Turn<'_> {
                 }
             },
         }
+    }
+
+    fn pass_through(&mut self, id: NodeId, gpu: &Gpu, after: Positions) {
+        let now = self.take(id, gpu);
+        self.graph[id].positions = after;
+        self.graph.start(id);
+        let (start, end) = (now, now);
+        self.graph.finish(id, Ok(Interval { start, end }));
     }
 
     /// The unfinished places in channels that `id` has to follow.

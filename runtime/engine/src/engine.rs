@@ -7,6 +7,7 @@ use std::time::Duration;
 use kmd_ioctl::Device;
 
 use crate::pool::Pool;
+use crate::sharing::Watcher;
 use crate::sync::Mutex;
 use crate::trace::Trace;
 use crate::turn::State;
@@ -57,6 +58,7 @@ pub struct Engine {
     pub(crate) state: Mutex<State>,
     pub(crate) callbacks: Arc<Pool>,
     pub(crate) workers: Arc<Pool>,
+    pub(crate) watcher: Arc<Watcher>,
     /// Held while bytes move between GPUs, so that none arrive twice.
     pub(crate) migration: Mutex<()>,
     pub(crate) stall_after: Option<Duration>,
@@ -80,6 +82,7 @@ impl Engine {
             state: Mutex::new(State::new(&gpus)),
             callbacks: Pool::new("katydid-call", MAX_CALLBACK_THREADS, CALLBACK_PATIENCE),
             workers: Pool::new("katydid-work", MAX_WORKER_THREADS, Duration::ZERO),
+            watcher: Arc::default(),
             migration: Mutex::default(),
             stall_after: settings.stall_after,
             trace: settings.trace.map(Trace::new),

@@ -21,6 +21,7 @@ mod recording;
 mod rehearsal;
 mod schedule;
 mod serial;
+mod sharing;
 mod stall;
 mod status;
 mod storage;
@@ -31,7 +32,7 @@ mod turn;
 mod wait;
 mod work;
 
-pub use discover::{VISIBILITY_VARIABLES, discover, discover_on, forked};
+pub use discover::{VISIBILITY_VARIABLES, all_gpus_share, discover, discover_on, forked};
 pub use engine::{Engine, Scope, Settings};
 pub use event::Event;
 pub use gpu::Gpu;
@@ -42,6 +43,7 @@ pub use queue::{Command, Keep, Queue, QueueMode};
 pub use recording::{Recording, Step};
 pub use rehearsal::Rehearsals;
 pub use schedule::PRINTF_BUFFER_BYTES;
+pub use sharing::{Handover, Semaphore};
 pub use status::{Failure, Status, Times};
 pub use storage::Storage;
 pub use work::*;
@@ -54,6 +56,12 @@ pub enum Error {
     OutOfMemory,
     #[error("refused in rehearsal: {0}")]
     Rehearsal(String),
+    #[error("the GPU's kernel driver shares nothing with others")]
+    CannotShare,
+    #[error("the file descriptor is not of the kind that was named")]
+    BadDescriptor,
+    #[error("the dma-buf is shorter than the buffer")]
+    BufferTooShort,
     #[error(transparent)]
     Device(kmd_ioctl::Error),
 }
@@ -62,6 +70,8 @@ impl From<kmd_ioctl::Error> for Error {
     fn from(error: kmd_ioctl::Error) -> Self {
         match error {
             kmd_ioctl::Error::OutOfMemory => Self::OutOfMemory,
+            kmd_ioctl::Error::BadDescriptor => Self::BadDescriptor,
+            kmd_ioctl::Error::BufferTooShort => Self::BufferTooShort,
             other => Self::Device(other),
         }
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use isa_abi::Program;
-use kmd_ioctl::GpuAddress;
+use isa_abi::{Arg, ArgKind, Kernel, Program};
+use kmd_ioctl::{Annotation, GpuAddress};
 
 use crate::memory::Block;
 use crate::{Gpu, Result};
@@ -72,6 +72,12 @@ impl Module {
         };
         kmd_ioctl::drain_write_combining();
 
+        if gpu.info().simulated {
+            for (kernel, offset) in program.kernels.iter().zip(&code_offsets) {
+                (gpu.device).annotate(block.address() + offset, annotation_of(kernel));
+            }
+        }
+
         let load = |offset| LoadedKernel {
             code: block.address() + offset,
             wave_nanoseconds: AtomicU64::new(0),
@@ -98,5 +104,19 @@ impl Module {
             .data
             .bytes
             .len() as u64
+    }
+}
+
+fn annotation_of(kernel: &Kernel) -> Annotation {
+    let is_address = |arg: &&Arg| {
+        matches!(
+            arg.kind,
+            ArgKind::Global | ArgKind::Constant | ArgKind::Image { .. }
+        )
+    };
+    let pointers = kernel.args.iter().filter(is_address);
+    Annotation::Kernel {
+        name: kernel.name.clone(),
+        pointers: pointers.map(|arg| (arg.offset, arg.name.clone())).collect(),
     }
 }

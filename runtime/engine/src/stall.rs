@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use crate::Work;
 use crate::dispatch::Duty;
 use crate::graph::{Graph, NodeId};
+use crate::sharing::Gate;
 use crate::turn::{Label, Node};
 
 const LISTED_ROOTS: usize = 4;
@@ -24,6 +25,8 @@ impl Node {
             (_, Label::Command { name, .. }) => name,
             (_, Label::UserEvent { .. }) => "user event",
             (_, Label::Finish { .. }) => "finish",
+            (_, Label::Gate(Gate::Signal)) => "a semaphore",
+            (_, Label::Gate(Gate::Fence)) => "an imported fence",
             (_, Label::Internal) => "transfer",
         }
     }
@@ -42,6 +45,7 @@ impl fmt::Display for Node {
             }
             Label::UserEvent { number } => write!(formatter, "{name} {number}"),
             Label::Finish { queue } => write!(formatter, "the {name} of queue {queue}"),
+            Label::Gate(_) => formatter.write_str(name),
             Label::Internal => write!(formatter, "a {name}"),
         }
     }
@@ -127,6 +131,10 @@ pub(crate) fn describe_abandoned(graph: &Graph<Node>, user_event: NodeId) -> Str
         "{} was released without being set, so the work behind it will never run.{held}",
         graph[user_event]
     )
+}
+
+pub(crate) fn ancestors(graph: &Graph<Node>, id: NodeId) -> Vec<NodeId> {
+    Ancestry::of(graph, id).nodes
 }
 
 /// All that a node waits for, itself included, nearest first.

@@ -53,7 +53,7 @@ impl From<&crate::Error> for Failure {
     fn from(error: &crate::Error) -> Self {
         match error {
             crate::Error::OutOfMemory => Self::OutOfResources,
-            crate::Error::Device(_) | crate::Error::Rehearsal(_) => Self::DeviceFault,
+            _ => Self::DeviceFault,
         }
     }
 }

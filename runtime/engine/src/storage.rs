@@ -1,15 +1,19 @@
 //! A buffer's bytes: video memory on each GPU that has used it.
 
+use std::os::fd::BorrowedFd;
 use std::sync::{Arc, OnceLock};
 
-use kmd_ioctl::{Domain, GpuAddress};
+use kmd_ioctl::{Annotation, Domain, GpuAddress, LARGE_PAGE};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::memory::{Block, Pages, Reservation, Residency};
 use crate::schedule::{BoxCopy, Corner, Fill, Transfer};
 use crate::transfer::Direction;
-use crate::{Engine, Gpu, Place, Result, Scope};
+use crate::{Engine, Error, Gpu, Place, Result, Scope};
+
+/// On the simulator so much lies unused behind a small buffer, so that an overrun finds no neighbour.
+const GUARD_BYTES: u64 = 256;
 
 pub struct Storage {
     engine: Arc<Engine>,
@@ -20,6 +24,7 @@ pub struct Storage {
     pub(crate) residency: Option<Mutex<Residency>>,
     /// The one address that shared storage has on the host and on every GPU.
     shared_range: Option<Arc<Reservation>>,
+    is_imported: bool,
 }
 
 impl Storage {
@@ -52,6 +57,17 @@ impl Storage {
         Ok(Arc::new(storage))
     }
 
+    /// A dma-buf's own pages, on each GPU that can take them. Nothing ever moves.
+    pub fn imported(scope: &Arc<Scope>, dma_buf: BorrowedFd<'_>, size: u64) -> Result<Arc<Self>> {
+        let mut storage = Self::empty(scope, size, None);
+        (storage.residency, storage.is_imported) = (None, true);
+        for gpu in scope.gpus.iter().filter(|gpu| gpu.can_share()) {
+            let pages = Pages::imported(gpu.sharing()?, dma_buf, size)?;
+            storage.settle(gpu, Block::whole(Arc::new(pages)));
+        }
+        Ok(Arc::new(storage))
+    }
+
     fn empty(scope: &Scope, size: u64, shared_range: Option<Arc<Reservation>>) -> Self {
         Self {
             engine: scope.engine.clone(),
@@ -64,6 +80,7 @@ impl Storage {
                 .collect(),
             residency: (scope.gpus.len() > 1).then(Mutex::default),
             shared_range,
+            is_imported: false,
         }
     }
 
@@ -81,6 +98,9 @@ impl Storage {
         let slot = &self.blocks[gpu.index];
         if let Some(block) = slot.get() {
             return Ok(block.address());
+        }
+        if self.is_imported {
+            return Err(Error::CannotShare);
         }
         let clear = |pages: &Arc<Pages>| {
             if gpu.info().clears_memory {
@@ -101,9 +121,23 @@ impl Storage {
                 clear(&pages)?;
                 Block::whole(pages)
             }
-            None => gpu.buffers.allocate(self.size, clear)?,
+            None => {
+                let is_guarded = gpu.info().simulated && self.size <= LARGE_PAGE / 2;
+                let guard = if is_guarded { GUARD_BYTES } else { 0 };
+                gpu.buffers.allocate(self.size + guard, clear)?
+            }
         };
-        Ok(slot.get_or_init(|| block).address())
+        Ok(self.settle(gpu, block))
+    }
+
+    /// Takes `block`, unless another thread's came first.
+    fn settle(&self, gpu: &Gpu, block: Block) -> GpuAddress {
+        let annotated = || {
+            let bytes = self.size;
+            (gpu.device).annotate(block.address(), Annotation::Buffer { bytes });
+            block
+        };
+        self.blocks[gpu.index].get_or_init(annotated).address()
     }
 
     /// For a GPU on which [`Self::address`] has succeeded.
@@ -112,6 +146,16 @@ impl Storage {
             .get()
             .expect("allocated when the command was enqueued")
             .address()
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        for (gpu, block) in self.engine.gpus().iter().zip(&self.blocks) {
+            if let Some(block) = block.get() {
+                (gpu.device).annotate(block.address(), Annotation::FreedBuffer);
+            }
+        }
     }
 }
 

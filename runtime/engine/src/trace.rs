@@ -161,7 +161,7 @@ fn span_of(label: Label) -> Option<(Track, u64)> {
             let group = FIRST_QUEUE_GROUP + queue;
             Some((Track { group, row: group }, number))
         }
-        Label::Finish { .. } | Label::Internal => None,
+        Label::Finish { .. } | Label::Gate(_) | Label::Internal => None,
     }
 }
 

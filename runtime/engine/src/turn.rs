@@ -13,6 +13,7 @@ use crate::monitor::Monitor;
 use crate::pool::drop_deferring;
 use crate::schedule::{Positions, Scheduler};
 use crate::serial::Turnstile;
+use crate::sharing::Gate;
 use crate::sync::MutexGuard;
 use crate::{Engine, Event, Gpu, Status, Times};
 
@@ -30,6 +31,7 @@ pub(crate) enum Label {
     Finish {
         queue: u64,
     },
+    Gate(Gate),
     /// One of the engine's own transfers.
     Internal,
 }
@@ -47,6 +49,8 @@ pub(crate) struct Node {
 #[derive(Default)]
 pub(crate) struct Watchers {
     pub callbacks: Vec<(Status, Callback)>,
+    /// They end as the node does.
+    pub gates: Vec<Event>,
 }
 
 impl Node {
@@ -231,7 +235,7 @@ impl Turn<'_> {
             .for_each(|callback| self.engine.callbacks.push(callback));
 
         let node = &mut self.graph[id];
-        let was_watched = node.watchers.take().is_some();
+        let watchers = node.watchers.take();
         let is_user_event = matches!(node.label, Label::UserEvent { .. });
         if let Some(syncobj) = node.record.syncobj.get().cloned()
             && syncobj.signal()
@@ -246,7 +250,10 @@ impl Turn<'_> {
                     .for_each(|task| task.gate = Some(syncobj.clone()));
             }
         }
-        self.watched_nodes -= usize::from(was_watched);
+        if let Some(watchers) = watchers {
+            self.watched_nodes -= 1;
+            (watchers.gates.iter()).for_each(|gate| self.open_gate(gate, outcome));
+        }
     }
 
     pub fn publish(&mut self, id: NodeId, status: Status, times: Option<Times>) {

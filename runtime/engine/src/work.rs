@@ -18,6 +18,8 @@ pub enum Work {
     Barrier,
     /// An ordinary command that has nothing to do.
     Nothing,
+    /// Only [`crate::Queue::signal`] makes this.
+    Signal(Vec<crate::Handover>),
     Launch(Launch),
     Copy {
         from: Place,

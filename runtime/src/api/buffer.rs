@@ -5,8 +5,10 @@ use std::ffi::c_void;
 use isa_abi::BUFFER_ALIGNMENT;
 use opencl_sys::*;
 
-use super::arguments::{Bytes, FromC, Handle, ObjectCallback, Properties};
+use super::arguments::{Bytes, FromC, Handle, ObjectCallback};
+use super::external_memory::DmaBuf;
 use super::query::Query;
+use super::sharing::NestedProperties;
 use super::{image_format, only};
 use crate::core::{Contents, Context, HostAddress, Memory};
 use crate::object::{Object, Ref};
@@ -15,7 +17,7 @@ use crate::{Result, ensure};
 pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 const HOST_ACCESS: cl_mem_flags =
     CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
-const HOST_POINTER: cl_mem_flags =
+pub const HOST_POINTER: cl_mem_flags =
     CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
 pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
@@ -51,24 +53,17 @@ pub fn create(context: Handle<Context>, flags: cl_mem_flags, host: Bytes) -> Res
 
 pub fn create_with_properties(
     context: Handle<Context>,
-    properties: Properties<cl_mem_properties>,
+    properties: NestedProperties,
     flags: cl_mem_flags,
     host: Bytes,
 ) -> Result<Ref<Memory>> {
     let context = context.get()?;
-    let properties = checked_properties(properties)?;
-    let mut buffer = allocate(context, flags, host)?;
-    buffer.properties = properties;
+    let mut buffer = match DmaBuf::named_by(&properties, &context)? {
+        Some(dma_buf) => dma_buf.import(context, flags, host)?,
+        None => allocate(context, flags, host)?,
+    };
+    buffer.properties = properties.to_vec();
     Ok(Object::new(buffer))
-}
-
-/// No property is known, so only an empty list is valid.
-pub fn checked_properties(list: Properties<cl_mem_properties>) -> Result<Vec<cl_mem_properties>> {
-    ensure(
-        list.pairs(CL_INVALID_PROPERTY)?.is_empty(),
-        CL_INVALID_PROPERTY,
-    )?;
-    Ok(list.to_vec())
 }
 
 pub fn allocate(context: Ref<Context>, flags: cl_mem_flags, host: Bytes) -> Result<Memory> {

@@ -115,6 +115,28 @@ impl Command {
         Ok(())
     }
 
+    /// For a command that `enqueue` gives to the engine, with its wait list.
+    pub fn enqueue_by(
+        self,
+        command_type: cl_command_type,
+        enqueue: impl FnOnce(&engine::Queue, &[engine::Event]) -> engine::Result<engine::Event>,
+    ) -> Result<()> {
+        let event = enqueue(&self.queue.commands, &self.waits).or(Err(CL_OUT_OF_RESOURCES))?;
+        if let Some(place) = self.own_event {
+            place.write(Event::of_command(self.queue, command_type, event).hand_over());
+        }
+        Ok(())
+    }
+
+    /// Some extensions' commands are refused in that case, where others are enqueued and fail.
+    pub fn check_that_no_wait_has_failed(&self) -> Result<()> {
+        let has_failed = |event: &engine::Event| matches!(event.status(), Status::Failed(_));
+        ensure(
+            !self.waits.iter().any(has_failed),
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+        )
+    }
+
     pub fn enqueue_with_event(
         self,
         command_type: cl_command_type,
@@ -161,6 +183,8 @@ fn name_of(command_type: cl_command_type) -> &'static str {
         CL_COMMAND_UNMAP_MEM_OBJECT | CL_COMMAND_SVM_UNMAP => "unmap",
         CL_COMMAND_MIGRATE_MEM_OBJECTS | CL_COMMAND_SVM_MIGRATE_MEM => "migrate",
         CL_COMMAND_SVM_FREE => "free",
+        CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR => "acquire",
+        CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR => "release",
         CL_COMMAND_MARKER => "marker",
         CL_COMMAND_BARRIER => "barrier",
         _ => "command",

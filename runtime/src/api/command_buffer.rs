@@ -8,7 +8,7 @@ use opencl_sys::*;
 
 use super::arguments::{FromC, Handle, Handles, List, Out, Properties};
 use super::command::{self, Command, Events};
-use super::entry::{c_function, entry};
+use super::entry::{c_function, entry, typed};
 use super::query::Query;
 use super::{image_transfer, launch, only, release, retain, svm, transfer};
 use crate::core::{CommandBuffer, HostAddress, Queue};
@@ -172,12 +172,6 @@ macro_rules! recording {
 /// The extension's function of that name.
 #[rustfmt::skip]
 pub fn function(name: &[u8]) -> Option<*mut c_void> {
-    macro_rules! typed {
-        ($slot:ty, $function:expr) => {{
-            let function: $slot = $function;
-            function.map(|function| function as *mut c_void)
-        }};
-    }
     match name {
         b"clCreateCommandBufferKHR" => typed!(clCreateCommandBufferKHR_t, entry!(create => (count & queues, properties) -> error)),
         b"clRetainCommandBufferKHR" => typed!(clRetainCommandBufferKHR_t, entry!(retain::<CommandBuffer> => (buffer))),

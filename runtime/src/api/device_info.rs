@@ -29,6 +29,7 @@ pub fn get(device: Handle<Device>, name: cl_device_info, query: Query) -> Result
         .or_else(|| language(name, &query))
         .or_else(|| images(name, &query))
         .or_else(|| super::command_buffer::device_info(name, &query))
+        .or_else(|| super::sharing::device_info(&device, name, &query))
         .or_else(|| absent_features(name, &query))
         .unwrap_or(Err(CL_INVALID_VALUE))
 }
@@ -50,8 +51,10 @@ fn identity(device: &Device, name: cl_device_info, query: &Query) -> Option<Resu
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => query.text("v0000-01-01-00"),
         CL_DEVICE_AVAILABLE => query.flag(true),
         CL_DEVICE_REFERENCE_COUNT => query.uint(1),
-        CL_DEVICE_EXTENSIONS => query.names(features::extensions()),
-        CL_DEVICE_EXTENSIONS_WITH_VERSION => query.names_with_versions(features::extensions()),
+        CL_DEVICE_EXTENSIONS => query.names(features::offered(device.gpu.can_share())),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => {
+            query.names_with_versions(features::offered(device.gpu.can_share()))
+        }
         CL_DEVICE_UUID_KHR => query.list(&info.uuid),
         CL_DRIVER_UUID_KHR => {
             let name = concat!("Katydid ", env!("CARGO_PKG_VERSION"));

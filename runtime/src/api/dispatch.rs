@@ -52,7 +52,9 @@ fn extension_function(name: Option<&[u8]>) -> *mut c_void {
         b"clCreateProgramWithILKHR" => slot!(clCreateProgramWithIL),
         b"clGetKernelSubGroupInfoKHR" => slot!(clGetKernelSubGroupInfoKHR),
         b"clGetKernelSuggestedLocalWorkSizeKHR" => slot!(clGetKernelSuggestedLocalWorkSize),
-        name => super::command_buffer::function(name).unwrap_or_default(),
+        name => (super::command_buffer::function(name))
+            .or_else(|| super::sharing::function(name))
+            .unwrap_or_default(),
     }
 }
 

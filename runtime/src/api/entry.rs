@@ -56,7 +56,15 @@ macro_rules! c_function {
     }};
 }
 
-pub(super) use {c_function, entry};
+/// The address of an extension's function, whose C types are those of `$slot`.
+macro_rules! typed {
+    ($slot:ty, $function:expr) => {{
+        let function: $slot = $function;
+        function.map(|function| function as *mut std::ffi::c_void)
+    }};
+}
+
+pub(super) use {c_function, entry, typed};
 
 pub fn guarded<T>(name: &str, call: impl FnOnce() -> Result<T>) -> Result<T> {
     // A forked child has our locks and mappings, but neither our threads nor a right to the GPU.

@@ -3,10 +3,12 @@
 use isa_abi::{ImageFormat, ImageShape};
 use opencl_sys::*;
 
-use super::arguments::{FromC, Handle, Properties, Unsized};
+use super::arguments::{FromC, Handle, Unsized};
 use super::buffer::{self, check_flags, inherit_flags};
+use super::external_memory::DmaBuf;
 use super::image_format::{self, MAX_BUFFER_EXTENT, MAX_EXTENT, MAX_LAYERS};
 use super::query::Query;
+use super::sharing::NestedProperties;
 use crate::core::{Context, Image, Memory};
 use crate::object::{Object, Ref};
 use crate::{Result, ensure};
@@ -85,21 +87,21 @@ pub fn create(
     description: Option<Description>,
     host: Unsized,
 ) -> Result<Ref<Memory>> {
-    make(context.get()?, flags, format, description, host).map(Object::new)
+    make(context.get()?, flags, format, description, host, None).map(Object::new)
 }
 
 pub fn create_with_properties(
     context: Handle<Context>,
-    properties: Properties<cl_mem_properties>,
+    properties: NestedProperties,
     flags: cl_mem_flags,
     format: Option<cl_image_format>,
     description: Option<Description>,
     host: Unsized,
 ) -> Result<Ref<Memory>> {
     let context = context.get()?;
-    let properties = buffer::checked_properties(properties)?;
-    let mut image = make(context, flags, format, description, host)?;
-    image.properties = properties;
+    let dma_buf = DmaBuf::named_by(&properties, &context)?;
+    let mut image = make(context, flags, format, description, host, dma_buf)?;
+    image.properties = properties.to_vec();
     Ok(Object::new(image))
 }
 
@@ -154,6 +156,7 @@ fn make(
     format: Option<cl_image_format>,
     description: Option<Description>,
     host: Unsized,
+    dma_buf: Option<DmaBuf>,
 ) -> Result<Memory> {
     check_flags(flags)?;
     let format = image_format::checked(format.ok_or(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR)?)?;
@@ -162,7 +165,12 @@ fn make(
         .base
         .clone()
         .or(Err(CL_INVALID_IMAGE_DESCRIPTOR))?;
-    let (image, size) = description.lay_out(format, base.is_some() || !host.is_null())?;
+    ensure(
+        base.is_none() || dma_buf.is_none(),
+        CL_INVALID_IMAGE_DESCRIPTOR,
+    )?;
+    let has_memory = base.is_some() || dma_buf.is_some() || !host.is_null();
+    let (image, size) = description.lay_out(format, has_memory)?;
     let mut memory = match (base, image.shape) {
         (Some(base), ImageShape::Buffer | ImageShape::Plane) if base.image.is_none() => {
             ensure(base.context == context, CL_INVALID_CONTEXT)?;
@@ -174,7 +182,13 @@ fn make(
         (Some(_), _) | (None, ImageShape::Buffer) => return Err(CL_INVALID_IMAGE_DESCRIPTOR),
         (None, _) => {
             ensure(size <= context.max_allocation(), CL_INVALID_IMAGE_SIZE)?;
-            buffer::allocate(context, flags, host.with_size(size))?
+            match dma_buf {
+                Some(dma_buf) => match dma_buf.import(context, flags, host.with_size(size)) {
+                    Err(CL_INVALID_BUFFER_SIZE) => return Err(CL_INVALID_IMAGE_SIZE),
+                    other => other?,
+                },
+                None => buffer::allocate(context, flags, host.with_size(size))?,
+            }
         }
     };
     memory.image = Some(image);

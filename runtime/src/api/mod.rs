@@ -16,6 +16,7 @@ mod device_info;
 mod dispatch;
 mod entry;
 mod event;
+mod external_memory;
 mod image;
 mod image_format;
 mod image_transfer;
@@ -27,6 +28,8 @@ mod program;
 mod query;
 mod queue;
 mod sampler;
+mod semaphore;
+mod sharing;
 mod svm;
 mod transfer;
 

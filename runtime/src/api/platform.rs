@@ -1,5 +1,6 @@
 //! The platform.
 
+use katydid_engine::all_gpus_share;
 use opencl_sys::*;
 
 use super::arguments::{Handle, OutList};
@@ -32,11 +33,13 @@ pub fn get_info(platform: Handle<Platform>, name: cl_platform_info, query: Query
         CL_PLATFORM_PROFILE => query.text(PROFILE),
         CL_PLATFORM_VERSION => query.text(VERSION),
         CL_PLATFORM_NUMERIC_VERSION => query.uint(make_version(3, 0, 0)),
-        CL_PLATFORM_EXTENSIONS => query.names(features::extensions()),
-        CL_PLATFORM_EXTENSIONS_WITH_VERSION => query.names_with_versions(features::extensions()),
+        CL_PLATFORM_EXTENSIONS => query.names(features::offered(all_gpus_share())),
+        CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
+            query.names_with_versions(features::offered(all_gpus_share()))
+        }
         CL_PLATFORM_HOST_TIMER_RESOLUTION => query.ulong(super::device::host_timer_resolution()?),
         CL_PLATFORM_ICD_SUFFIX_KHR => query.text("KATYDID"),
-        _ => Err(CL_INVALID_VALUE),
+        _ => super::sharing::platform_info(name, &query).unwrap_or(Err(CL_INVALID_VALUE)),
     }
 }
 

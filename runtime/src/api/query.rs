@@ -39,6 +39,14 @@ impl Query {
         Ok(())
     }
 
+    /// For a value whose making has effects: `make` runs only if it is wanted and fits.
+    pub fn made<T: Copy>(&self, make: impl FnOnce() -> Result<T>) -> Result<()> {
+        match self.reserve(size_of::<T>())? {
+            Some(_) => self.list(&[make()?]),
+            None => Ok(()),
+        }
+    }
+
     /// For a query whose value is an array of pointers, each null or with room for its block.
     pub fn blocks(&self, blocks: &[Vec<u8>]) -> Result<()> {
         let Some(pointers) = self.reserve(blocks.len() * size_of::<*mut u8>())? else {

@@ -16,8 +16,20 @@ pub const API_EXTENSIONS: &[Versioned] = &[
     ("cl_khr_il_program", FIRST),
     ("cl_khr_image2d_from_buffer", FIRST),
     ("cl_khr_pci_bus_info", FIRST),
+    ("cl_khr_semaphore", FIRST),
+    ("cl_khr_spirv_linkonce_odr", FIRST),
+    ("cl_khr_spirv_no_integer_wrap_decoration", FIRST),
     ("cl_khr_spirv_queries", FIRST),
     ("cl_khr_suggested_local_work_size", FIRST),
+];
+
+/// Extensions of the API that need a kernel driver which shares with others.
+pub const SHARING_EXTENSIONS: &[Versioned] = &[
+    ("cl_khr_external_memory", [1, 0, 1]),
+    ("cl_khr_external_memory_dma_buf", FIRST),
+    ("cl_khr_external_semaphore", [1, 0, 1]),
+    ("cl_khr_external_semaphore_opaque_fd", FIRST),
+    ("cl_khr_external_semaphore_sync_fd", FIRST),
 ];
 
 /// Extensions of the language, each of which is a macro too.
@@ -68,8 +80,17 @@ pub const LANGUAGE_VERSIONS: &[[u32; 3]] = &[[1, 0, 0], [1, 1, 0], [1, 2, 0], [3
 
 pub const SPIRV_VERSIONS: &[[u32; 3]] = &[[1, 0, 0], [1, 1, 0], [1, 2, 0], [1, 3, 0], [1, 4, 0]];
 
+/// Those of any device.
 pub fn extensions() -> impl Iterator<Item = Versioned> {
-    API_EXTENSIONS.iter().chain(LANGUAGE_EXTENSIONS).copied()
+    offered(true)
+}
+
+pub fn offered(can_share: bool) -> impl Iterator<Item = Versioned> {
+    let sharing = if can_share { SHARING_EXTENSIONS } else { &[] };
+    [API_EXTENSIONS, sharing, LANGUAGE_EXTENSIONS]
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 /// Whether `name` is one of the extensions or language features.

@@ -12,7 +12,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use super::destructors::Destructors;
-use super::{Context, Image, Rectangle, error_code};
+use super::{Context, Device, Image, Rectangle, error_code};
 use crate::Result;
 use crate::object::{Kind, Ref};
 
@@ -61,6 +61,8 @@ pub struct Memory {
     pub host: Option<HostAddress>,
     /// The host view has the address that kernels see.
     pub is_shared: bool,
+    /// The devices that may acquire it, if it was made from a dma-buf.
+    pub importers: Vec<Ref<Device>>,
     /// `None` for a buffer.
     pub image: Option<Image>,
     pub mappings: Mutex<Vec<Mapping>>,
@@ -127,6 +129,19 @@ impl Memory {
         Ok(Self::over_shared(context, flags, storage, start, size))
     }
 
+    pub fn imported(
+        context: Ref<Context>,
+        flags: cl_mem_flags,
+        storage: Arc<Storage>,
+        size: u64,
+        importers: Vec<Ref<Device>>,
+    ) -> Self {
+        Self {
+            importers,
+            ..Self::over(context, flags, storage, 0, size)
+        }
+    }
+
     fn over_shared(
         context: Ref<Context>,
         flags: cl_mem_flags,
@@ -155,6 +170,7 @@ impl Memory {
             properties: Vec::new(),
             host: None,
             is_shared: false,
+            importers: Vec::new(),
             image: None,
             mappings: Mutex::default(),
             storage,

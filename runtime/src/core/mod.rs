@@ -14,6 +14,7 @@ mod program;
 mod queue;
 mod rectangle;
 mod sampler;
+mod semaphore;
 mod svm;
 mod variants;
 
@@ -28,6 +29,7 @@ pub use program::{Build, Origin, Program};
 pub use queue::Queue;
 pub use rectangle::Rectangle;
 pub use sampler::Sampler;
+pub use semaphore::Semaphore;
 
 use opencl_sys::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_RESOURCES, cl_int};
 

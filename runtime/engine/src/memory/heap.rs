@@ -1,9 +1,10 @@
 //! Sub-allocation. A small block is a power of two cut from a large page of its size class; a
 //! larger one has pages of its own.
 
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
-use kmd_ioctl::{Device, Domain, GpuAddress, LARGE_PAGE, Memory};
+use kmd_ioctl::{Device, Domain, GpuAddress, LARGE_PAGE, Memory, SMALL_PAGE, Sharing};
 use parking_lot::Mutex;
 use slab::Slab;
 
@@ -29,6 +30,14 @@ impl Pages {
             memory: device.allocate(domain, range.address, range.bytes)?,
             range,
         })
+    }
+
+    /// The first `bytes` of a dma-buf. The rest of the range stays unbound.
+    pub fn imported(sharing: &dyn Sharing, dma_buf: BorrowedFd<'_>, bytes: u64) -> Result<Self> {
+        let range = Arc::new(Reservation::new(bytes, false)?);
+        let bytes = bytes.next_multiple_of(SMALL_PAGE);
+        let memory = sharing.import_dma_buf(dma_buf, range.address, bytes)?;
+        Ok(Self { memory, range })
     }
 }
 

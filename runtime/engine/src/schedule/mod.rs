@@ -21,6 +21,7 @@ use kmd_ioctl::ChannelKind::{self, Compute, Copy};
 use smallvec::SmallVec;
 
 use crate::dispatch::Task;
+use crate::gpu::PooledSyncobj;
 use crate::graph::{Interval, NodeId};
 use crate::{Error, Gpu, Result, Work};
 pub(crate) use geometry::{BoxCopy, Corner};
@@ -284,6 +285,17 @@ impl Scheduler {
                 error,
             }),
         }
+    }
+
+    /// The syncobjs of the jobs that end at or soon after these positions, each with its fence.
+    pub fn syncobjs_of(&mut self, positions: &Positions) -> Result<Vec<Arc<PooledSyncobj>>> {
+        let mut syncobjs = Vec::new();
+        for Position { lane, serial, .. } in positions.iter() {
+            let flushed = self.lanes[lane.index()].flush();
+            flushed.inspect_err(|error| self.stop(lane, error))?;
+            syncobjs.extend(self.lane(lane).syncobj_of(serial));
+        }
+        Ok(syncobjs)
     }
 
     /// The command that the lane has not written all of yet.

@@ -103,7 +103,12 @@ impl Shape<'_> {
 
     fn buffers_are_aligned(&self) -> bool {
         (self.args.iter())
-            .filter(|arg| matches!(arg.kind, ArgKind::Global | ArgKind::Constant))
+            .filter(|arg| {
+                matches!(
+                    arg.kind,
+                    ArgKind::Global | ArgKind::Constant | ArgKind::Image { .. }
+                )
+            })
             .all(|arg| self.word(arg.offset).is_multiple_of(Assumptions::ALIGNMENT))
     }
 
