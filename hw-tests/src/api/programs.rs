@@ -29,6 +29,7 @@ pub fn rung() -> Rung {
         the_device_says_what_spirv_may_use,
         spirv_may_require_a_number_of_sub_groups,
         arrays_may_lack_a_length,
+        spirv_modules_may_share_a_definition,
         objects_and_libraries_link,
         inline_functions_link_as_in_c99,
         a_failed_link_names_the_missing_function,
@@ -126,13 +127,84 @@ fn spirv_with_modes(modes: &[(u32, &[u32])]) -> Vec<u8> {
         (253, &[]),                      // OpReturn
         (56, &[]),                       // OpFunctionEnd
     ];
-    let mut words = vec![0x0723_0203, 0x0001_0100, 0, 9, 0];
     let (head, rest) = instructions.split_at(4);
-    for (opcode, operands) in [head, modes, rest].concat() {
+    assemble(9, &[head, modes, rest].concat())
+}
+
+/// A module of opcodes and their operands, whose ids lie below `bound`.
+fn assemble(bound: u32, instructions: &[(u32, &[u32])]) -> Vec<u8> {
+    let mut words = vec![0x0723_0203, 0x0001_0100, 0, bound, 0];
+    for &(opcode, operands) in instructions {
         words.push((operands.len() as u32 + 1) << 16 | opcode);
         words.extend(operands);
     }
     bytemuck::cast_slice(&words).to_vec()
+}
+
+/// Each module defines `add`, which is to be linked once and promises not to wrap. The one that
+/// `has_kernel` stores `add(21, 21)` in `answer`.
+fn spirv_with_shared_function(has_kernel: bool) -> Vec<u8> {
+    let text = |text: &str| {
+        let padded = format!("{text:\0<0$}", text.len() / 4 * 4 + 4);
+        let words = padded.as_bytes().chunks(4);
+        Vec::<u32>::from_iter(words.map(bytemuck::pod_read_unaligned))
+    };
+    let entry_point = [vec![6, 1], text("answer")].concat();
+    let linkage = [vec![2, 41], text("add"), vec![2]].concat();
+    #[rustfmt::skip]
+    let parts: [&[(u32, &[u32])]; 4] = [
+        &[
+            (17, &[4]),               // OpCapability Addresses
+            (17, &[5]),               // OpCapability Linkage
+            (17, &[6]),               // OpCapability Kernel
+            (10, &text("SPV_KHR_linkonce_odr")),
+            (10, &text("SPV_KHR_no_integer_wrap_decoration")),
+            (14, &[2, 2]),            // OpMemoryModel Physical64 OpenCL
+        ],
+        &[(15, &entry_point)],        // OpEntryPoint Kernel %1 "answer"
+        &[
+            (71, &linkage),           // OpDecorate %2 LinkageAttributes "add" LinkOnceODR
+            (71, &[12, 4469]),        // OpDecorate %12 NoSignedWrap
+            (19, &[3]),               // %3 = OpTypeVoid
+            (21, &[4, 32, 0]),        // %4 = OpTypeInt 32 0
+            (32, &[5, 5, 4]),         // %5 = OpTypePointer CrossWorkgroup %4
+            (33, &[6, 3, 5]),         // %6 = OpTypeFunction %3 %5
+            (33, &[7, 4, 4, 4]),      // %7 = OpTypeFunction %4 %4 %4
+            (43, &[4, 8, 21]),        // %8 = OpConstant %4 21
+            (54, &[4, 2, 0, 7]),      // %2 = OpFunction %4 None %7
+            (55, &[4, 9]),            // %9 = OpFunctionParameter %4
+            (55, &[4, 10]),           // %10 = OpFunctionParameter %4
+            (248, &[11]),             // %11 = OpLabel
+            (128, &[4, 12, 9, 10]),   // %12 = OpIAdd %4 %9 %10
+            (254, &[12]),             // OpReturnValue %12
+            (56, &[]),                // OpFunctionEnd
+        ],
+        &[
+            (54, &[3, 1, 0, 6]),      // %1 = OpFunction %3 None %6
+            (55, &[5, 13]),           // %13 = OpFunctionParameter %5
+            (248, &[14]),             // %14 = OpLabel
+            (57, &[4, 15, 2, 8, 8]),  // %15 = OpFunctionCall %4 %2 %8 %8
+            (62, &[13, 15]),          // OpStore %13 %15
+            (253, &[]),               // OpReturn
+            (56, &[]),                // OpFunctionEnd
+        ],
+    ];
+    match has_kernel {
+        true => assemble(16, &parts.concat()),
+        false => assemble(16, &[parts[0], parts[2]].concat()),
+    }
+}
+
+fn spirv_modules_may_share_a_definition() -> Outcome {
+    let setup = Setup::new()?;
+    let object = |has_kernel| -> Result<Program> {
+        let program = setup.context.il(&spirv_with_shared_function(has_kernel))?;
+        program.compile("", &[])?;
+        Ok(program)
+    };
+    let program = linked(&setup, &[&object(false)?, &object(true)?], "")?;
+    assert_eq!(setup.answer(&program)?, 42);
+    Ok(())
 }
 
 fn specialize(program: &Program, id: u32, value: &[u8]) -> i32 {

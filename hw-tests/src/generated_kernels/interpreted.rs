@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use isa_compiler::{Module, Options, Translation};
 use isa_ir::interpreter::{self, Launch, Memory};
 
-use super::generator::{GROUP_SIZE, Kernel};
+use super::generator::Kernel;
 
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203u32.to_le_bytes();
 
@@ -23,9 +23,10 @@ pub fn run(module: &isa_ir::Module, kernel: &Kernel) -> Result<Vec<u8>> {
     let mut memory = Memory::default();
     let [output, input] =
         [&kernel.output.bytes, &kernel.input].map(|bytes| memory.add(bytes.clone()));
-    let mut launch = Launch::new([1; 3], [GROUP_SIZE as u32, 1, 1]);
+    let [width, height] = kernel.shape.map(|size| size as u32);
+    let mut launch = Launch::new([1; 3], [width, height, 1]);
     launch.arguments =
-        bytemuck::bytes_of(&[output, input, kernel.count.into(), kernel.wide]).into();
+        bytemuck::bytes_of(&[output, input, kernel.count.into(), kernel.wide, output]).into();
     launch.header.data_segment = memory.add_data(&module.data);
     let function = module.kernel(&kernel.name).context("no such kernel")?;
     interpreter::run(module, function, &launch, &mut memory)?;

@@ -19,7 +19,7 @@ use crate::case;
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};
 use crate::random_programs::setting;
-use generator::{BUILD_OPTIONS, GROUP_SIZE, Kernel, generate, source_of};
+use generator::{BUILD_OPTIONS, Kernel, generate, source_of};
 use host::Host;
 
 const LIMIT: Duration = Duration::from_secs(86_400);
@@ -124,7 +124,10 @@ fn launch(setup: &Setup, program: &Program, kernel: &Kernel) -> Result<Vec<u8>> 
         &kernel.name,
         &[&output, &input, &kernel.count, &kernel.wide],
     )?;
-    let range = Range::new(&[GROUP_SIZE]).in_groups(&[GROUP_SIZE]);
+    if kernel.is_aliased {
+        object.set(4, &output)?;
+    }
+    let range = Range::new(&kernel.shape).in_groups(&kernel.shape);
     setup.queue.launch(&object, range, &[])?;
     setup.read(&output)
 }

@@ -6,8 +6,8 @@
 
 use std::fs;
 
-use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use anyhow::{Result, ensure};
+use opencl_client::sys::CL_PLATFORM_VENDOR;
 
 use super::{RATE_TARGET, Transcript, row};
 use crate::gpu::only_device;
@@ -82,28 +82,28 @@ fn hash_times(mode: &Mode, size: Size) -> Result<Vec<f64>> {
     } = mode;
     let transcript = crack(
         &format!(
-            "-m {number} -O {launch} --backend-vector-width {vector_width} \
-             --status --status-json --status-timer 1000 {hash} samples.hcmask"
+            "-m {number} -O {launch} --backend-vector-width {vector_width} {hash} samples.hcmask"
         ),
         PASSWORD,
     )?;
-    let statuses = (transcript.text.lines()).filter_map(|line| {
-        serde_json::from_str::<Value>(&line[line.find("{ \"session\"")?..]).ok()
-    });
-    let times = statuses.skip(1).map(|status| {
-        let speed = status["devices"][0]["speed"].as_f64();
-        Ok(1e12
-            / speed
-                .filter(|&speed| speed > 0.0)
-                .context("hashcat gave no speed")?)
-    });
-    let times: Vec<f64> = times.collect::<Result<_>>()?;
+    let speeds = transcript.text.lines().filter_map(speed);
+    let times = Vec::from_iter(speeds.skip(1).map(|speed| 1e12 / speed));
     ensure!(
         times.len() == 3,
         "hashcat gave too few speeds: {}",
         transcript.text
     );
     Ok(times)
+}
+
+/// Hashes a second, if `line` gives them. The status as JSON would hide which platform was used.
+fn speed(line: &str) -> Option<f64> {
+    let (_, rest) = line.strip_prefix("Speed.#1")?.split_once(':')?;
+    let mut words = rest.split_whitespace();
+    let (figure, unit) = (words.next()?.parse::<f64>().ok()?, words.next()?);
+    let thousands =
+        (["H/s", "kH/s", "MH/s", "GH/s", "TH/s"].iter()).position(|&each| each == unit)?;
+    (figure > 0.0).then(|| figure * 1e3f64.powi(thousands as i32))
 }
 
 /// From the start of the builds to the end of the self-test, so that code which a driver makes only
@@ -121,9 +121,9 @@ fn crack(options: &str, password: &str) -> Result<Transcript> {
     // Two instances may not share a session's name.
     let options = format!("{COMMON} --session bench{} {options}", std::process::id());
     let transcript = Transcript::of("hashcat", &Vec::from_iter(options.split_whitespace()))?;
-    let (text, device) = (&transcript.text, only_device()?.1.name()?);
+    let (text, vendor) = (&transcript.text, only_device()?.0.text(CL_PLATFORM_VENDOR)?);
     ensure!(
-        text.contains(&format!("Device #1: {device}")) && !text.contains("Platform #2"),
+        text.contains(&format!("Platform #1 [{vendor}]")) && !text.contains("Platform #2"),
         "hashcat did not use this driver alone: {text}"
     );
     ensure!(
@@ -131,4 +131,19 @@ fn crack(options: &str, password: &str) -> Result<Transcript> {
         "hashcat missed the password: {text}"
     );
     Ok(transcript)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::speed;
+
+    #[test]
+    fn a_speed_is_read_in_its_unit() {
+        let line = |figure| format!("Speed.#1.........: {figure} (8.91ms) @ Accel:32 Loops:1024");
+        assert_eq!(speed(&line("  120.5 GH/s")), Some(120.5e9));
+        assert_eq!(speed(&line("15000.0 MH/s")), Some(15e9));
+        assert_eq!(speed(&line("     765 H/s")), Some(765.0));
+        assert_eq!(speed(&line("       0 H/s")), None);
+        assert_eq!(speed("Progress.........: 16 H/s"), None);
+    }
 }

@@ -25,8 +25,12 @@ struct Line {
 }
 
 pub fn brief(samples: &Samples) -> String {
-    let missing = samples.as_ref().err().map_or("failed", Missing::label);
-    Summary::of_cell(samples).map_or(missing.into(), Summary::figure)
+    match samples {
+        Err(missing @ (Missing::Failed(reason) | Missing::NotRun(reason))) => {
+            format!("{}: {reason}", missing.label())
+        }
+        Ok(_) => Summary::of_cell(samples).map_or("failed".into(), Summary::figure),
+    }
 }
 
 impl Line {

@@ -2,7 +2,7 @@
 
 use super::scope::{ELEMENTS, Index, STREAM_ELEMENTS, Variable};
 use super::types::{INT, Kind, LONG, Type, UINT, ULONG};
-use super::{COUNT_LIMIT, GROUP_SIZE, Generator};
+use super::{COUNT_LIMIT, Generator};
 
 const BARRIER: &str = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);\n";
 const ATOMICS: &[&str] = &[
@@ -30,11 +30,22 @@ impl Generator {
         self.private_variables(&mut frame);
         self.shared_variables(&mut frame);
         let phases = String::from_iter((0..self.rng.u32(1..3)).map(|_| self.phase(&frame)));
-        let size = format!("__attribute__((reqd_work_group_size({GROUP_SIZE}, 1, 1)))\n");
+        let [width, height] = self.shape;
+        let size = format!("__attribute__((reqd_work_group_size({width}, {height}, 1)))\n");
+        let again = if self.is_aliased {
+            ", global char *again"
+        } else {
+            ""
+        };
+        let row = if height > 1 {
+            " + get_local_id(1) * get_local_size(0)"
+        } else {
+            ""
+        };
         let (size, restrict) = (self.pick(&["", &size]), self.pick(&["", "restrict "]));
         format!(
-            "{size}kernel void {name}(global char *out, global const char *{restrict}in, int count, ulong wide) {{\n\
-             int me = get_local_id(0);\n{}{}{BARRIER}{phases}{BARRIER}{}}}\n",
+            "{size}kernel void {name}(global char *out, global const char *{restrict}in, int count, ulong wide{again}) {{\n\
+             int me = get_local_id(0){row};\n{}{}{BARRIER}{phases}{BARRIER}{}}}\n",
             self.scope.declarations, frame.start, frame.end
         )
     }
@@ -55,7 +66,7 @@ impl Generator {
         }: &Variable,
         frame: &mut Frame,
     ) {
-        let results = self.results(name, *ty, GROUP_SIZE * length.unwrap_or(1) as usize);
+        let results = self.results(name, *ty, self.group_size() * length.unwrap_or(1) as usize);
         let (each, own, home) = match length {
             None => (String::new(), name.clone(), format!("{results}[me]")),
             Some(length) => (
@@ -69,10 +80,11 @@ impl Generator {
     }
 
     fn read_only_variables(&mut self, frame: &mut Frame) {
-        let group_size = GROUP_SIZE as u32;
+        let [width, height] = self.shape.map(|size| size as u32);
         let indices = [
-            ("me", group_size),
-            ("get_global_id(0)", group_size),
+            ("me", width * height),
+            ("get_global_id(0)", width),
+            ("get_local_id(1)", height),
             ("count", COUNT_LIMIT),
             ("count", COUNT_LIMIT),
         ];
@@ -138,20 +150,27 @@ impl Generator {
     }
 
     fn shared_variables(&mut self, frame: &mut Frame) {
-        let ty = self.element_type();
-        self.scope.declarations += &format!("local {ty} rows[{GROUP_SIZE}][{ELEMENTS}];\n");
+        let (ty, size) = (self.element_type(), self.group_size());
+        self.scope.declarations += &format!("local {ty} rows[{size}][{ELEMENTS}];\n");
         let row = Variable::new("rows[me]", ty, Some(ELEMENTS));
         self.observe(&row, frame);
         self.scope.variables.push(row);
         frame.shared.push(("rows".into(), ty));
 
         let ty = self.element_type();
-        let results = self.results("cells", ty, GROUP_SIZE * ELEMENTS as usize);
+        let results = self.results("cells", ty, size * ELEMENTS as usize);
         frame.start += &format!("global {ty} (*cells)[{ELEMENTS}] = (global void *){results};\n");
         self.scope
             .variables
             .push(Variable::new("cells[me]", ty, Some(ELEMENTS)));
         frame.shared.push(("cells".into(), ty));
+        if self.is_aliased {
+            let results = results.replace("(out +", "(again +");
+            frame.start +=
+                &format!("global {ty} (*twins)[{ELEMENTS}] = (global void *){results};\n");
+            let twin = Variable::new("twins[me]", ty, Some(ELEMENTS));
+            self.scope.variables.push(twin);
+        }
 
         for _ in 0..self.rng.u32(..3) {
             let Some(array) = self.variable(|each| each.is_addressable) else {
@@ -188,11 +207,9 @@ impl Generator {
             }
             false => {
                 let (array, ty) = self.pick(&frame.shared);
-                let (distance, index) = (self.rng.usize(..GROUP_SIZE), self.index(ELEMENTS, 1));
-                (
-                    format!("{array}[(me + {distance}) % {GROUP_SIZE}][{index}]"),
-                    ty,
-                )
+                let size = self.group_size();
+                let (distance, index) = (self.rng.usize(..size), self.index(ELEMENTS, 1));
+                (format!("{array}[(me + {distance}) % {size}][{index}]"), ty)
             }
         };
         let target = self.target();

@@ -18,8 +18,18 @@ pub use builtins::Overload;
 use scope::{ELEMENTS, Scope, Variable};
 pub use types::{Kind, Type};
 
-/// A full warp and a partial one.
-pub const GROUP_SIZE: usize = 40;
+/// Whole and partial warps, in rows that are and are not warps.
+const SHAPES: [[usize; 2]; 8] = [
+    [40, 1],
+    [40, 1],
+    [8, 5],
+    [16, 1],
+    [32, 1],
+    [64, 1],
+    [32, 2],
+    [4, 8],
+];
+pub const MAX_GROUP_SIZE: usize = 64;
 pub const BUILD_OPTIONS: &str = "-w -cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt";
 const PRAGMAS: &str =
     "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#pragma OPENCL FP_CONTRACT OFF\n";
@@ -31,6 +41,10 @@ pub struct Kernel {
     pub name: String,
     /// Shares no name with that of another seed.
     source: String,
+    /// The group's width and height.
+    pub shape: [usize; 2],
+    /// It takes `out` again, as a fifth argument.
+    pub is_aliased: bool,
     pub output: Buffer,
     pub input: Vec<u8>,
     pub count: u32,
@@ -49,6 +63,8 @@ pub fn source_of(kernels: &[Kernel]) -> String {
 struct Generator {
     rng: Rng,
     seed: u64,
+    shape: [usize; 2],
+    is_aliased: bool,
     names_made: u32,
     /// Arrays take their elements from these few, so that a pointer has several to choose from.
     element_types: Vec<Type>,
@@ -72,6 +88,7 @@ pub fn generate(seed: u64) -> Kernel {
         seed,
         ..Generator::default()
     };
+    (g.shape, g.is_aliased) = (g.pick(&SHAPES), g.one_in(3));
     for _ in 0..2 {
         let lanes = g.pick(&[1, 1, 1, 1, 1, 2, 4]);
         g.element_types
@@ -88,6 +105,8 @@ pub fn generate(seed: u64) -> Kernel {
         source: source.replace("Record", &format!("Record{seed}")),
         count: g.rng.u32(..COUNT_LIMIT),
         wide: types::ULONG.random_bits(&mut g.rng),
+        shape: g.shape,
+        is_aliased: g.is_aliased,
         output: g.output,
         input: g.input.bytes,
         overloads: g.overloads,
@@ -98,6 +117,10 @@ pub fn generate(seed: u64) -> Kernel {
 impl Generator {
     fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())].clone()
+    }
+
+    fn group_size(&self) -> usize {
+        self.shape.iter().product()
     }
 
     fn one_in(&mut self, count: u32) -> bool {

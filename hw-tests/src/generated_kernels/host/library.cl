@@ -8,10 +8,13 @@
 typedef __int128 number;
 
 int host_id(void);
+int host_width(void);
+int host_size(void);
 void host_barrier(void);
 
-BUILT_IN size_t get_local_id(uint axis) { return host_id(); }
-BUILT_IN size_t get_global_id(uint axis) { return host_id(); }
+BUILT_IN size_t get_local_id(uint axis) { return axis ? host_id() / host_width() : host_id() % host_width(); }
+BUILT_IN size_t get_global_id(uint axis) { return get_local_id(axis); }
+BUILT_IN size_t get_local_size(uint axis) { return axis ? host_size() / host_width() : host_width(); }
 BUILT_IN void barrier(cl_mem_fence_flags flags) { host_barrier(); }
 
 // Work-items change places only at barriers.
@@ -70,7 +73,7 @@ static int correction(int excess, bool is_negative, int direction) {
     return excess == -direction ? direction * outwards : 0;
 }
 
-global number offered[GROUP_SIZE];
+global number offered[MAX_GROUP_SIZE];
 
 static void offer(number a) {
     host_barrier();

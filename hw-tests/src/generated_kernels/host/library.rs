@@ -146,12 +146,12 @@ fn collective(name: &str, limits: &str) -> String {
     let size = if name.starts_with("sub") {
         "SUB_GROUP_SIZE"
     } else {
-        "GROUP_SIZE"
+        "MAX_GROUP_SIZE"
     };
     let end = match () {
         () if name.contains("inclusive") => "host_id() + 1",
         () if name.contains("exclusive") => "host_id()",
-        () => "GROUP_SIZE",
+        () => "host_size()",
     };
     let operation = name[name.len() - 3..].to_uppercase();
     format!("fold(a, {size}, {end}, {operation}, {limits})")

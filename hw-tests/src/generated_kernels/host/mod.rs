@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use opencl_client::process::katydid_library;
 use tempfile::TempDir;
 
-use super::generator::{GROUP_SIZE, Kernel, source_of};
+use super::generator::{Kernel, MAX_GROUP_SIZE, source_of};
 use crate::ladder::skip;
 
 const SUB_GROUP_SIZE: usize = 32;
@@ -71,6 +71,8 @@ impl Host {
                 input.len() as u64,
                 kernel.count.into(),
                 kernel.wide,
+                kernel.shape[0] as u64,
+                kernel.shape.iter().product::<usize>() as u64,
             ];
             launches.extend([bytemuck::bytes_of(&header), output, input].concat());
         }
@@ -104,7 +106,7 @@ impl Host {
 
 fn sizes() -> [String; 2] {
     [
-        format!("-DGROUP_SIZE={GROUP_SIZE}"),
+        format!("-DMAX_GROUP_SIZE={MAX_GROUP_SIZE}"),
         format!("-DSUB_GROUP_SIZE={SUB_GROUP_SIZE}"),
     ]
 }

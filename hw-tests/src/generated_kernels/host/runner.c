@@ -11,24 +11,26 @@
 enum { STACK_BYTES = 4 << 20, ALIGNMENT = 128 };
 
 // Then come the bytes of the output, and those of the input.
-static struct { uint64_t seed, output_bytes, input_bytes, count, wide; } launch;
-static void (*kernel)(char *out, const char *in, int count, uint64_t wide);
+static struct { uint64_t seed, output_bytes, input_bytes, count, wide, width, size; } launch;
+static void (*kernel)(char *out, const char *in, int count, uint64_t wide, char *again);
 static char *output, *input;
-static ucontext_t scheduler, work_items[GROUP_SIZE];
-static char stacks[GROUP_SIZE][STACK_BYTES];
+static ucontext_t scheduler, work_items[MAX_GROUP_SIZE];
+static char stacks[MAX_GROUP_SIZE][STACK_BYTES];
 static int current, finished;
 
 int host_id(void) { return current; }
+int host_width(void) { return launch.width; }
+int host_size(void) { return launch.size; }
 
 void host_barrier(void) { swapcontext(&work_items[current], &scheduler); }
 
 static void run_work_item(void) {
-    kernel(output, input, launch.count, launch.wide);
+    kernel(output, input, launch.count, launch.wide, output);
     finished++;
 }
 
 static void run_group(void) {
-    for (current = 0; current < GROUP_SIZE; current++) {
+    for (current = 0; current < host_size(); current++) {
         ucontext_t *context = &work_items[current];
         getcontext(context);
         context->uc_stack = (stack_t){.ss_sp = stacks[current], .ss_size = STACK_BYTES};
@@ -36,9 +38,9 @@ static void run_group(void) {
         makecontext(context, run_work_item, 0);
     }
     for (finished = 0; finished == 0;)
-        for (current = 0; current < GROUP_SIZE; current++)
+        for (current = 0; current < host_size(); current++)
             swapcontext(&scheduler, &work_items[current]);
-    if (finished != GROUP_SIZE) errx(1, "not all work-items reached a barrier");
+    if (finished != host_size()) errx(1, "not all work-items reached a barrier");
 }
 
 static char *read_buffer(size_t size) {
