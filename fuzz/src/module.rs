@@ -29,7 +29,9 @@ fn build(bytes: &[u8], reach: &mut Reach) -> Result<(), Error> {
         if let Some(size) = module.specialization_size(id).filter(|_| rng.bool()) {
             let value = (rng.i64(..) >> rng.u32(..64)).to_le_bytes();
             assert!(size <= value.len(), "a constant of {size} bytes");
-            module.specialize(id, &value[..size]);
+            module
+                .specialize(id, &value[..size])
+                .expect("the size is right");
         }
     }
     let mut options = Options {

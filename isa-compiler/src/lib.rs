@@ -17,7 +17,7 @@ pub use error::Error;
 pub use isa_ir::{Assumptions, Extent};
 pub use module::Module;
 pub use options::{DebugOptions, Dump, MathOptions, Options};
-pub use pipeline::{Translation, compile, compile_variant, disassemble, translate};
+pub use pipeline::{Translation, compile, compile_variant, disassemble, isolated, translate};
 pub use printf::format_printf;
 
 /// OpenCL C to put before every source that clang and llvm-spirv are to turn into a [`Module`].

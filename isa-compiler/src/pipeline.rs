@@ -2,7 +2,7 @@
 
 use isa_abi::{MachineCode, Program};
 
-use crate::error::Result;
+use crate::error::{Result, rejected};
 use crate::{Assumptions, DebugOptions, Error, Module, Options, reader};
 
 /// A program in the IR.
@@ -30,6 +30,19 @@ pub fn compile_variant(
     translation.specialise(index, assumptions);
     translation.optimize(&options.debug)?;
     translation.generate_code(&options.debug)
+}
+
+/// Runs a build on a thread of its own, as the caller's stack may be tiny. A panic becomes an error.
+pub fn isolated<T: Send>(build: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = isa_ir::parallel::thread_builder().spawn_scoped(scope, build);
+        let thread = thread.map_err(|error| rejected!("cannot start the compiler: {error}"))?;
+        thread.join().unwrap_or_else(|panic| {
+            let message = (panic.downcast_ref::<String>().map(String::as_str))
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(Error::Internal(message.unwrap_or_default().into()))
+        })
+    })
 }
 
 /// The first stage of [`compile`]. The IR's interpreter can run the result.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 
 /// Enough for any pass on any function within the limits. Only what is used is ever mapped.
-pub const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 256 << 20;
 /// Less work than this is not worth a thread.
 const INSTRUCTIONS_FOR_A_THREAD: usize = 1000;
 
@@ -27,8 +27,7 @@ pub fn map<T: Send, R: Send>(
     let take = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
     let drain = || Vec::from_iter(std::iter::from_fn(take).map(|(at, (_, job))| (at, work(job))));
     let mut results = thread::scope(|scope| {
-        let builder = || thread::Builder::new().name("katydid-build".into());
-        let spawn = |_| builder().stack_size(STACK_BYTES).spawn_scoped(scope, drain);
+        let spawn = |_| thread_builder().spawn_scoped(scope, drain);
         // Whatever threads there are do all the work.
         let helpers = Vec::from_iter((0..helpers).flat_map(spawn));
         let mut results = drain();
@@ -39,6 +38,11 @@ pub fn map<T: Send, R: Send>(
     });
     results.sort_by_key(|(at, _)| *at);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+pub fn thread_builder() -> thread::Builder {
+    let builder = thread::Builder::new().name("katydid-build".into());
+    builder.stack_size(STACK_BYTES)
 }
 
 fn cores() -> usize {

@@ -93,12 +93,17 @@ impl Image {
 
     fn texel_address(self, b: &mut Builder, position: &[Value]) -> Value {
         let mut address = field!(self, b, Type::Ptr(Space::Global), address);
+        let texel_bytes = field!(self, b, Type::I8, format.texel_bytes);
         for (axis, &index) in position.iter().enumerate() {
             let pitch = match axis {
-                0 => field!(self, b, Type::I8, format.texel_bytes),
+                0 => texel_bytes,
                 1 if self.shape.dimensions() > 1 => field!(self, b, Type::I32, row_pitch),
                 _ => field!(self, b, Type::I64, slice_pitch),
             };
+            // This changes no pitch, but shows a variant that whole texels can be moved at once.
+            let unit = b.resize(texel_bytes, b.ty(pitch), Unsigned);
+            let whole_texels = b.neg(unit);
+            let pitch = b.and(pitch, whole_texels);
             let [index, pitch] = [index, pitch].map(|n| b.resize(n, Type::I64, Unsigned));
             let offset = b.mul(index, pitch);
             address = b.ptr_add(address, offset);
@@ -140,7 +145,8 @@ impl Image {
         );
         let scale = field!(self, b, Type::F32, format.scale);
         let normalized = b.fmul(whole, scale);
-        let normalized = b.float_op(Op::FMax, normalized, -1.0);
+        let (is_signed, raised) = (self.is_signed(b), b.float_op(Op::FMax, normalized, -1.0));
+        let normalized = b.select(is_signed, raised, normalized);
         let half = b.bitcast(stored, Type::F16);
         let (half, single) = (
             float::convert(b, half, Type::F32),

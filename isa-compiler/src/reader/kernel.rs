@@ -188,7 +188,8 @@ impl Translator<'_, '_> {
                     .copy_of_argument(address, access.align, parameter)
                     .map(one);
             }
-            ArgKind::Image { .. } => return Ok(one(address)),
+            // A descriptor starts with its texels' address.
+            ArgKind::Image { .. } => Some(1),
             ArgKind::Local { align } => Some(align),
             // A pointer into shared virtual memory is aligned only as its type promises.
             ArgKind::Global | ArgKind::Constant => Some(self.reader.pointee(&parameter.ty)?.align),
@@ -200,7 +201,10 @@ impl Translator<'_, '_> {
                 align,
                 restrict,
             }));
-        self.load(&parameter.ty, address, access)
+        match arg.kind {
+            ArgKind::Image { .. } => Ok(one(address)),
+            _ => self.load(&parameter.ty, address, access),
+        }
     }
 }
 

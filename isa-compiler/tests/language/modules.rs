@@ -90,8 +90,8 @@ fn specialisation_reaches_types_initialisers_and_code() {
         [7, 8, 9].map(|id| module.specialization_size(id)),
         [Some(4), Some(1), None]
     );
-    module.specialize(7, &3u32.to_le_bytes());
-    module.specialize(8, &[1]);
+    module.specialize(7, &3u32.to_le_bytes()).unwrap();
+    module.specialize(8, &[1]).unwrap();
     run(&module, &[0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 9]);
 }
 

@@ -83,6 +83,25 @@ fn endless_types_are_refused() {
     }
 }
 
+#[test]
+fn a_constant_of_an_impossible_width_cannot_be_specialised() {
+    const TYPE_INT: u32 = 4 << 16 | 21;
+    let outline = |bits| {
+        [
+            &[0x0723_0203, 0x0001_0000, 0, 3, 0][..],
+            &[3 << 16 | 14, 2, 2],    // OpMemoryModel Physical64 OpenCL
+            &[4 << 16 | 71, 2, 1, 5], // OpDecorate %2 SpecId 5
+            &[TYPE_INT, 1, bits, 0],
+            &[4 << 16 | 50, 1, 2, 0], // %2 = OpSpecConstant %1 0
+        ]
+        .concat()
+    };
+    for (bits, size) in [(16, Some(2)), (0, None), (24, None), (1 << 30, None)] {
+        let module = Module::parse(bytemuck::cast_slice(&outline(bits))).unwrap();
+        assert_eq!(module.specialization_size(5), size, "{bits}");
+    }
+}
+
 const VICTIM: &str = r#"
     struct S { char c; float3 v; };
     global int counter = 3; global int *global pointer = &counter;

@@ -1,8 +1,8 @@
 //! SPIR-V units to machine code.
 
+use std::fs;
 use std::path::Path;
 use std::sync::OnceLock;
-use std::{fs, thread};
 
 use isa_abi::Program;
 use isa_compiler::{Assumptions, Error, Module};
@@ -10,9 +10,6 @@ use isa_compiler::{Assumptions, Error, Module};
 use super::cache::Entry;
 use super::switches::Switches;
 use super::{Binary, Failed, Log, Rules, Toolchain, Unit};
-
-/// The caller's own stack may be tiny.
-const STACK_BYTES: usize = 256 << 20;
 
 /// `home` is the folder of `libkatydid.so`.
 pub fn link(home: &Path, binary: &Binary, log: &mut Log) -> Result<Program, Failed> {
@@ -48,27 +45,10 @@ fn link_on_a_thread(
     log: &mut Log,
 ) -> Result<Program, Failed> {
     let switches = Switches::from_environment().map_err(|advice| log.error(advice))?;
-    let outcome = thread::scope(|scope| {
-        thread::Builder::new()
-            .name("katydid-build".into())
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, || compile(home, binary, variant, &switches))
-            .map(|compiler| compiler.join())
-    });
-    match outcome {
-        Ok(Ok(Ok(program))) => Ok(program),
-        Ok(Ok(Err(error))) => {
-            log.add(&error.to_string());
-            Err(Failed)
-        }
-        Ok(Err(panic)) => {
-            let message = (panic.downcast_ref::<String>().map(String::as_str))
-                .or(panic.downcast_ref::<&str>().copied())
-                .unwrap_or_default();
-            Err(log.error(format!("internal compiler error: {message}")))
-        }
-        Err(error) => Err(log.error(format!("cannot start the compiler: {error}"))),
-    }
+    isa_compiler::isolated(|| compile(home, binary, variant, &switches)).map_err(|error| {
+        log.add(&error.to_string());
+        Failed
+    })
 }
 
 fn compile(
@@ -97,11 +77,7 @@ fn compile(
 fn read(unit: &Unit) -> Result<Module, Error> {
     let mut module = Module::parse(&unit.spirv)?;
     for (id, value) in &unit.constants {
-        if module.specialization_size(*id) != Some(value.len()) {
-            let cause = format!("no specialisation constant {id} of {} bytes", value.len());
-            return Err(Error::Malformed(cause));
-        }
-        module.specialize(*id, value);
+        module.specialize(*id, value)?;
     }
     Ok(module)
 }

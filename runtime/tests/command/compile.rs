@@ -32,4 +32,3 @@ fn compile_lists_a_source_and_its_binary_alike() {
         failed.stderr
     );
 }
-
