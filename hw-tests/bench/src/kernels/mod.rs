@@ -9,10 +9,13 @@ mod hashing;
 mod irregular;
 mod maths;
 mod matrices;
+mod physics;
 mod plan;
 mod reductions;
+mod signals;
 mod stencils;
 mod streaming;
+mod text;
 
 use std::time::Duration;
 
@@ -55,6 +58,9 @@ const FAMILIES: &[Family] = families! {
     doubles: double_product double_gravity double_functions;
     irregular: gather sparse_product binary_search;
     atomics: local_histogram global_histogram;
+    signals: fourier median enlarge back_projection;
+    text: edit_distance checksum insertion_sort;
+    physics: fluid fog random_walk;
 };
 
 impl Family {
