@@ -35,6 +35,8 @@ pub struct DebugOptions<'a> {
     /// Allocates as few registers as possible.
     pub force_spilling: bool,
     pub dump: Option<&'a Dump<'a>>,
+    /// Names of the passes after which the IR goes to standard error. `all` adds the machine IR.
+    pub dumped_passes: &'a [String],
 }
 
 /// Receives a stage's name and the code after it.

@@ -67,18 +67,21 @@ impl Translation {
 
     /// Leaves only the kernels, in the form that code generation takes.
     pub fn optimize(&mut self, debug: &DebugOptions) -> Result<()> {
-        let is_code_pass = |name: &&String| isa_codegen::OPTIONAL_PASSES.contains(&name.as_str());
+        // A name may stand for a pass of each half.
+        let is_only_code_pass = |name: &str| {
+            isa_codegen::OPTIONAL_PASSES.contains(&name) && !isa_ir::PASS_NAMES.contains(&name)
+        };
         let skipped = debug
             .skipped_passes
             .iter()
-            .filter(|name| !is_code_pass(name))
+            .filter(|name| !is_only_code_pass(name))
             .cloned();
         let options = isa_ir::Options {
             disabled: skipped
                 .chain(debug.no_optimization.then(|| "all".into()))
                 .collect(),
+            dump_after: debug.dumped_passes.to_vec(),
             verify: cfg!(debug_assertions),
-            ..Default::default()
         };
         isa_ir::optimize(&mut self.ir, &options)?;
         debug.show("optimize", &self.ir);
@@ -92,13 +95,21 @@ impl Translation {
                 .force_spilling
                 .then_some(isa_codegen::MIN_REGISTER_LIMIT),
             disabled: debug.skipped_passes.to_vec(),
+            dump: debug.dumped_passes.iter().any(|name| name == "all"),
             ..Default::default()
         };
         if debug.no_optimization {
             options.disabled = isa_codegen::OPTIONAL_PASSES.map(String::from).into();
         }
-        let jobs = self.ir.functions.iter().map(|f| (f.size(), f));
-        let codes = isa_ir::parallel::map(jobs, |f| isa_codegen::compile(&self.ir, f, &options));
+        let generate = |f| isa_codegen::compile(&self.ir, f, &options);
+        let kernels = self.ir.functions.iter();
+        let codes = if options.dump {
+            // The machine IR does not name its kernel, so kernels take turns.
+            let named = kernels.inspect(|f| eprintln!("; machine IR of {}", f.name));
+            named.map(generate).collect()
+        } else {
+            isa_ir::parallel::map(kernels.map(|f| (f.size(), f)), generate)
+        };
         for (kernel, code) in self.program.kernels.iter_mut().zip(codes) {
             kernel.code = code
                 .map_err(|error| Error::from(error).within(format!("kernel `{}`", kernel.name)))?;

@@ -14,6 +14,7 @@ pub struct Switches {
     dump: bool,
     specialise_at_once: bool,
     skipped_passes: Vec<String>,
+    dumped_passes: Vec<String>,
 }
 
 impl Switches {
@@ -21,8 +22,9 @@ impl Switches {
         let mut switches = Self::default();
         let list = std::env::var(VARIABLE).unwrap_or_default();
         for switch in list.split(',').map(str::trim).filter(|s| !s.is_empty()) {
-            match (switch, switch.strip_prefix("skip=")) {
-                (_, Some(pass)) => switches.skipped_passes.push(pass.into()),
+            match (switch, switch.split_once('=')) {
+                (_, Some(("skip", pass))) => switches.skipped_passes.push(pass.into()),
+                (_, Some(("dump", pass))) => switches.dumped_passes.push(pass.into()),
                 ("no-opt", _) => switches.no_optimization = true,
                 ("serial", _) => switches.serial_issue = true,
                 ("spill", _) => switches.force_spilling = true,
@@ -31,7 +33,7 @@ impl Switches {
                 _ => {
                     return Err(format!(
                         "{VARIABLE} has no switch {switch:?}; it takes no-opt, skip=PASS, \
-                         serial, spill, specialise and dump"
+                         serial, spill, specialise, dump and dump=PASS"
                     ));
                 }
             }
@@ -50,6 +52,7 @@ impl Switches {
             serial_issue: self.serial_issue,
             force_spilling: self.force_spilling,
             dump: self.dump.then_some(&print_stage),
+            dumped_passes: &self.dumped_passes,
         }
     }
 }

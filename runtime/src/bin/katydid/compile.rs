@@ -10,10 +10,19 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
 use katydid::compiler::{self, Binary, BinaryKind, Failed, Log, Options, Stage, Unit};
+use kmd_ioctl::hopper;
 
 use crate::installation::Installation;
 
 const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
+
+/// The group for which occupancy is shown, unless the kernel requires another or allows less.
+const USUAL_GROUP_SIZE: u32 = 256;
+const WARP_ITEMS: u32 = 32;
+const SM_WARPS: u32 = 64;
+const SM_LOCAL_BYTES: u32 = 228 << 10;
+/// The chip keeps this much local memory for itself in each group.
+const GROUP_OVERHEAD_BYTES: u32 = SM_LOCAL_BYTES - isa_abi::MAX_LOCAL_BYTES;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -104,12 +113,36 @@ fn listing(program: &isa_abi::Program, with_assembly: bool) -> Result<String> {
             .saturating_sub(isa_abi::LOCAL_RESERVED_BYTES);
         writeln!(
             text,
-            "// kernel {}: {} registers, {} bytes spilled, {} private, {local} local",
-            kernel.name, code.registers, code.spill_bytes, code.private_bytes
+            "// kernel {}: {} registers, {} bytes spilled, {} private, {local} local, {}",
+            kernel.name,
+            code.registers,
+            code.spill_bytes,
+            code.private_bytes,
+            occupancy(kernel)
         )?;
         if with_assembly {
             writeln!(text, "{}", isa_compiler::disassemble(code)?)?;
         }
     }
     Ok(text)
+}
+
+/// How many warps of the kernel an SM holds at once. Local arguments are not known here.
+fn occupancy(kernel: &isa_abi::Kernel) -> String {
+    let code = &kernel.code;
+    let items = match kernel.required_group_size {
+        Some(size) => size.into_iter().fold(1, u32::saturating_mul),
+        None => USUAL_GROUP_SIZE.min(code.max_group_size()),
+    };
+    let launch = hopper::Launch {
+        block: [items, 1, 1],
+        registers: code.registers,
+        ..hopper::Launch::default()
+    };
+    let room = SM_LOCAL_BYTES / (code.local_bytes + GROUP_OVERHEAD_BYTES);
+    let warps = match items <= code.max_group_size() {
+        true => launch.groups_per_sm().min(room) * items.div_ceil(WARP_ITEMS),
+        false => 0,
+    };
+    format!("occupancy {warps} of {SM_WARPS} warps in groups of {items}")
 }
