@@ -1,7 +1,8 @@
 //! The module's structures and numbers, under its own names. `series` has what differs by release.
 //!
 //! Fields whose names start with `_` stand for runs that Katydid leaves zero. A structure marked
-//! `at_least` holds a class's parameters, of which older series read only the start.
+//! `at_least` holds a class's parameters, of which older series read only the start. A constant
+//! that the headers do not name is followed by the C expression that gives it.
 #![allow(non_camel_case_types, non_snake_case, clippy::upper_case_acronyms)]
 
 use std::mem::offset_of;
@@ -12,14 +13,14 @@ pub struct Layout {
     pub name: &'static str,
     pub bytes: usize,
     pub may_be_longer: bool,
-    /// Each with its offset.
-    pub fields: &'static [(&'static str, usize)],
+    /// Each with its offset and size.
+    pub fields: &'static [(&'static str, usize, usize)],
 }
 
 macro_rules! abi {
     (
         $(struct $name:ident { $($field:ident: $type:ty),* $(,)? } $($at_least:ident)?;)*
-        $(const $constant:ident = $value:expr;)*
+        $(const $constant:ident = $value:expr $(=> $in_c:literal)?;)*
     ) => {
         $(
             #[repr(C)]
@@ -32,9 +33,9 @@ macro_rules! abi {
             name: stringify!($name),
             bytes: size_of::<$name>(),
             may_be_longer: !stringify!($($at_least)?).is_empty(),
-            fields: &[$((stringify!($field), offset_of!($name, $field))),*],
+            fields: &[$((stringify!($field), offset_of!($name, $field), size_of::<$type>())),*],
         }),*];
-        pub const CONSTANTS: &[(&str, u32)] = &[$((stringify!($constant), $constant)),*];
+        pub const CONSTANTS: &[(&str, u32)] = &[$(([$($in_c,)? stringify!($constant)][0], $constant)),*];
     };
 }
 
@@ -45,6 +46,7 @@ abi! {
         valid: u8, pci_info: nv_pci_info_t, gpu_id: u32, interrupt_line: u16, _bars: [u64; 4],
         minor_number: u32, dev_name: [u8; 10],
     };
+    struct nv_ioctl_register_fd_t { ctl_fd: i32 };
     struct nv_ioctl_alloc_os_event_t { hClient: u32, hDevice: u32, fd: u32, Status: u32 };
     struct NVOS00_PARAMETERS { hRoot: u32, hObjectParent: u32, hObjectOld: u32, status: u32 };
     struct NVOS33_PARAMETERS {
@@ -156,6 +158,24 @@ abi! {
     const NVC361_TIME_0 = 0x80;
     const NVC361_TIME_1 = 0x84;
     const NVC361_NOTIFY_CHANNEL_PENDING = 0x90;
+
+    const HOST_ATTR = 1 << 23 | 1 << 25 | 1 << 27 | 1 << 29
+        => "DRF_DEF(OS32, _ATTR, _PAGE_SIZE, _4KB) | DRF_DEF(OS32, _ATTR, _LOCATION, _PCI) \
+            | DRF_DEF(OS32, _ATTR, _PHYSICALITY, _NONCONTIGUOUS) | DRF_DEF(OS32, _ATTR, _COHERENCY, _CACHED)";
+    const HOST_ATTR2 = 1 | 2 << 2
+        => "DRF_DEF(OS32, _ATTR2, _ZBC, _PREFER_NO_ZBC) | DRF_DEF(OS32, _ATTR2, _GPU_CACHEABLE, _NO)";
+    const VIDEO_ATTR = 3 << 23 | 3 << 27
+        => "DRF_DEF(OS32, _ATTR, _PAGE_SIZE, _HUGE) | DRF_DEF(OS32, _ATTR, _PHYSICALITY, _ALLOW_NONCONTIGUOUS)";
+    const VIDEO_ATTR2 = 1 | 1 << 2 | 1 << 20
+        => "DRF_DEF(OS32, _ATTR2, _ZBC, _PREFER_NO_ZBC) | DRF_DEF(OS32, _ATTR2, _GPU_CACHEABLE, _YES) \
+            | DRF_DEF(OS32, _ATTR2, _PAGE_SIZE_HUGE, _2MB)";
+    const MAP_FIXED = 1 << 15 => "DRF_DEF(OS46, _FLAGS, _DMA_OFFSET_FIXED, _TRUE)";
+    const MAP_HOST = 1 << 4 | 1 << 8
+        => "DRF_DEF(OS46, _FLAGS, _CACHE_SNOOP, _ENABLE) | DRF_DEF(OS46, _FLAGS, _PAGE_SIZE, _4KB)";
+    // The headers give a capability as `byte:mask`.
+    const CE_GRCE = 0x01 => "(0 ? NV2080_CTRL_CE_CAPS_CE_GRCE) << 8 * (1 ? NV2080_CTRL_CE_CAPS_CE_GRCE)";
+    const CE_SHARED = 0x02 => "(0 ? NV2080_CTRL_CE_CAPS_CE_SHARED) << 8 * (1 ? NV2080_CTRL_CE_CAPS_CE_SHARED)";
+    const USERD_GP_PUT = 0x8c => "offsetof(Nvc86fControl, GPPut)";
 }
 
 /// All zeroes, the default of every structure here.

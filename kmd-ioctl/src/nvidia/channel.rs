@@ -23,7 +23,7 @@ const ENTRIES: usize = 8192;
 
 // The channel's page holds the ring, then USERD, then a slot of our own methods for each job.
 const USERD: usize = ENTRIES * 8;
-const GP_PUT: usize = USERD + 0x8c;
+const GP_PUT: usize = USERD + USERD_GP_PUT as usize;
 const JOB_SLOTS: usize = USERD + 4096;
 const JOB_SLOT_BYTES: usize = 1024;
 const FENCE_METHOD_BYTES: usize = 64;

@@ -21,10 +21,6 @@ use crate::{
 
 const USERMODE_BYTES: u64 = 64 << 10;
 const COPY_ENGINES: u32 = 10;
-/// NV2080_CTRL_CE_CAPS_CE_GRCE: the engine serves compute channels.
-const CE_GRCE: u8 = 0x01;
-/// NV2080_CTRL_CE_CAPS_CE_SHARED: the engine shares its copiers with another, and is slower.
-const CE_SHARED: u8 = 0x02;
 
 /// What a device and its channels have in common.
 pub struct Shared {
@@ -96,10 +92,11 @@ impl NvidiaDevice {
         Ok(group)
     }
 
-    /// Copy channels take the free engines in turn, the fastest first.
+    /// Copy channels take the free engines in turn, the fastest first. A GRCE serves compute
+    /// channels, and a SHARED engine is slower, as it shares its copiers with another.
     fn next_copy_engine(&self) -> Result<u32> {
         let space = &self.shared.space;
-        let mut engines: Vec<(u32, u8)> = (NV2080_ENGINE_TYPE_COPY0
+        let mut engines: Vec<(u32, u32)> = (NV2080_ENGINE_TYPE_COPY0
             ..NV2080_ENGINE_TYPE_COPY0 + COPY_ENGINES)
             .filter_map(|engine| {
                 let query = NV2080_CTRL_CE_GET_CAPS_V2_PARAMS {
@@ -110,7 +107,7 @@ impl NvidiaDevice {
                     space
                         .client
                         .control(space.subdevice, NV2080_CTRL_CMD_CE_GET_CAPS_V2, query);
-                Some((engine, answer.ok()?.capsTbl[0]))
+                Some((engine, answer.ok()?.capsTbl[0].into()))
             })
             .filter(|(_, capabilities)| capabilities & CE_GRCE == 0)
             .collect();

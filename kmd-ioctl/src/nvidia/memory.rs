@@ -11,19 +11,6 @@ use super::abi::*;
 use super::rm::{Client, Object};
 use crate::{Domain, GpuAddress, LARGE_PAGE, LOW_ADDRESS_END, Memory, Result, SMALL_PAGE};
 
-/// NVOS32_ATTR: 4 KiB pages, on PCI, not contiguous, cached on the CPU.
-const HOST_ATTR: u32 = 1 << 23 | 1 << 25 | 1 << 27 | 1 << 29;
-/// NVOS32_ATTR2: no zero-bandwidth clears, not cached on the GPU.
-const HOST_ATTR2: u32 = 1 | 2 << 2;
-/// NVOS32_ATTR: huge pages, contiguous if possible.
-const VIDEO_ATTR: u32 = 3 << 23 | 3 << 27;
-/// NVOS32_ATTR2: no zero-bandwidth clears, cached on the GPU, huge pages are 2 MiB.
-const VIDEO_ATTR2: u32 = 1 | 1 << 2 | 1 << 20;
-/// NVOS46_FLAGS_DMA_OFFSET_FIXED.
-const MAP_FIXED: u32 = 1 << 15;
-/// NVOS46_FLAGS: snoop the CPU's caches, 4 KiB pages.
-const MAP_HOST: u32 = 1 << 4 | 1 << 8;
-
 /// The handles here are freed with the client.
 pub struct AddressSpace {
     pub client: Arc<Client>,

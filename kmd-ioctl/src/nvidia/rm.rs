@@ -85,8 +85,10 @@ impl Client {
     /// The GPU stays initialised while one of these is open.
     pub fn open_gpu_node(&self) -> Result<File> {
         let node = open_node(&self.gpu_path).map_err(|error| system("open", error))?;
-        // SAFETY: this escape takes one file descriptor.
-        unsafe { escape(&node, NV_ESC_REGISTER_FD, &mut self.control.as_raw_fd()) }?;
+        let ctl_fd = self.control.as_raw_fd();
+        let mut call = nv_ioctl_register_fd_t { ctl_fd };
+        // SAFETY: this is the escape's structure, and it holds no pointer.
+        unsafe { escape(&node, NV_ESC_REGISTER_FD, &mut call) }?;
         Ok(node)
     }
 

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use super::abi::*;
 
-/// Every published release of these was compared with its headers.
+/// `firmware-notes/nvidia-module.md` says which releases were compared with their headers.
 pub const SERIES: [u32; 11] = [535, 545, 550, 555, 560, 565, 570, 575, 580, 590, 595];
 
 /// One of [`SERIES`].
@@ -76,14 +76,17 @@ impl Series {
             let bytes = shorter.map_or(layout.bytes, |(_, _, bytes)| bytes);
             let relation = if layout.may_be_longer { "<=" } else { "==" };
             assert(format!("sizeof({name}) {relation} {bytes}"));
-            for (field, offset) in layout.fields {
+            for (field, offset, size) in layout.fields {
                 if !field.starts_with('_') {
+                    // A shorter control ends within its last field.
+                    let size = (bytes - offset).min(*size);
                     assert(format!("offsetof({name}, {field}) == {offset}"));
+                    assert(format!("sizeof((({name} *)0)->{field}) == {size}"));
                 }
             }
         }
-        for (name, value) in CONSTANTS {
-            assert(format!("{name} == {value}u"));
+        for (expression, value) in CONSTANTS {
+            assert(format!("({expression}) == {value}u"));
         }
         text
     }
