@@ -149,6 +149,7 @@ impl Channel for NouveauChannel {
             handles(job.waits),
             handles(job.signals)
         );
+        let _submitting = self.file.submitting.lock();
         // SAFETY: the three arrays outlive the call and have the lengths given.
         match unsafe { self.file.call(uapi::EXEC, exec, details) } {
             Ok(_) => Ok(()),

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use nix::errno::Errno;
+use parking_lot::Mutex;
 
 use super::Node;
 use super::uapi::{self, Request};
@@ -15,6 +16,8 @@ use crate::{Error, Result};
 /// An open DRM file. Everything made through it holds it open.
 pub(super) struct DrmFile {
     pub node: Box<dyn Node>,
+    /// Held during EXEC, so that whoever else holds it knows that no job arrives.
+    pub submitting: Mutex<()>,
     last_object_name: AtomicU64,
 }
 
@@ -22,6 +25,7 @@ impl DrmFile {
     pub fn new(node: Box<dyn Node>) -> Self {
         Self {
             node,
+            submitting: Mutex::default(),
             last_object_name: AtomicU64::new(0),
         }
     }
@@ -112,6 +116,7 @@ pub(super) trait Flat: Pod {}
 impl Flat for uapi::ChannelAlloc {}
 impl Flat for uapi::ChannelFree {}
 impl Flat for uapi::GemClose {}
+impl Flat for uapi::GemCpuPrep {}
 impl Flat for uapi::GemNew {}
 impl Flat for uapi::GetParam {}
 impl Flat for uapi::PrimeHandle {}

@@ -22,6 +22,8 @@ pub(super) struct AddressSpace {
     file: Arc<DrmFile>,
     /// Holds the latest bind's fence. Made once, so that freeing memory needs no new object.
     bind_done: Mutex<OwnedSyncobj>,
+    /// A NO_SHARE object, which holds the fence of every job. It goes when the file closes.
+    job_witness: u32,
 }
 
 impl AddressSpace {
@@ -32,7 +34,9 @@ impl AddressSpace {
             kernel_managed_size: KERNEL_RANGE_END - LOW_ADDRESS_END,
         };
         file.call_flat(uapi::VM_INIT, kernel_range, format_args!(""))?;
+        let witness = new_object(file, Domain::Host, SMALL_PAGE, uapi::GEM_DOMAIN_NO_SHARE)?;
         Ok(Arc::new(Self {
+            job_witness: witness.handle,
             bind_done: Mutex::new(OwnedSyncobj::new(file)?),
             file: file.clone(),
         }))
@@ -60,7 +64,7 @@ impl AddressSpace {
         let mut maps = SmallVec::<[_; 1]>::new();
         for offset in (0..size).step_by(largest_object as usize) {
             let range = largest_object.min(size - offset);
-            let object = self.new_object(domain, range, page)?;
+            let object = self.new_object_without_waiting(domain, range)?;
             memory.objects.push(object.handle);
             if domain != Domain::Video {
                 let mapping = self.file.node.mmap(object.map_handle, range as usize);
@@ -97,37 +101,24 @@ impl AddressSpace {
         Ok(Box::new(memory))
     }
 
-    fn new_object(&self, domain: Domain, size: u64, page: u64) -> Result<uapi::GemInfo> {
-        let (placement, tile_flags) = match domain {
-            Domain::Video => (uapi::GEM_DOMAIN_VRAM, uapi::GEM_TILE_NONCONTIG),
-            Domain::VideoMapped => (
-                uapi::GEM_DOMAIN_VRAM | uapi::GEM_DOMAIN_MAPPABLE,
-                uapi::GEM_TILE_NONCONTIG,
-            ),
-            Domain::Host => (uapi::GEM_DOMAIN_GART | uapi::GEM_DOMAIN_MAPPABLE, 0),
+    /// NO_SHARE spares every EXEC from locking and fencing the object. But the kernel makes such
+    /// an object only once all the file's jobs have ended, and lets no other in meanwhile.
+    fn new_object_without_waiting(&self, domain: Domain, size: u64) -> Result<uapi::GemInfo> {
+        let submitting = self.file.submitting.lock();
+        if self.is_idle() {
+            return new_object(&self.file, domain, size, uapi::GEM_DOMAIN_NO_SHARE);
+        }
+        drop(submitting);
+        new_object(&self.file, domain, size, 0)
+    }
+
+    fn is_idle(&self) -> bool {
+        let query = uapi::GemCpuPrep {
+            handle: self.job_witness,
+            flags: uapi::GEM_CPU_PREP_NOWAIT,
         };
-        // Without NO_SHARE, every EXEC would lock and fence the object.
-        let info = uapi::GemInfo {
-            domain: placement | uapi::GEM_DOMAIN_NO_SHARE,
-            size,
-            tile_flags,
-            ..Default::default()
-        };
-        let new = uapi::GemNew {
-            info,
-            channel_hint: 0,
-            align: page as u32,
-        };
-        let info = self
-            .file
-            .call_flat(
-                uapi::GEM_NEW,
-                new,
-                format_args!("{domain:?} size={size:#x}"),
-            )?
-            .info;
-        log::trace!(target: "ioctl", "GEM_NEW -> gem={} size={:#x}", info.handle, info.size);
-        Ok(info)
+        let details = format_args!("gem={}", query.handle);
+        (self.file.call_flat(uapi::GEM_CPU_PREP, query, details)).is_ok()
     }
 
     /// Changes the page tables and waits for that. `on_accepted` runs once the kernel has taken
@@ -158,6 +149,37 @@ impl AddressSpace {
         on_accepted();
         self.file.wait_any(&[done], None).map(drop)
     }
+}
+
+fn new_object(file: &DrmFile, domain: Domain, size: u64, no_share: u32) -> Result<uapi::GemInfo> {
+    let (placement, tile_flags, page) = match domain {
+        Domain::Video => (uapi::GEM_DOMAIN_VRAM, uapi::GEM_TILE_NONCONTIG, LARGE_PAGE),
+        Domain::VideoMapped => (
+            uapi::GEM_DOMAIN_VRAM | uapi::GEM_DOMAIN_MAPPABLE,
+            uapi::GEM_TILE_NONCONTIG,
+            LARGE_PAGE,
+        ),
+        Domain::Host => (
+            uapi::GEM_DOMAIN_GART | uapi::GEM_DOMAIN_MAPPABLE,
+            0,
+            SMALL_PAGE,
+        ),
+    };
+    let info = uapi::GemInfo {
+        domain: placement | no_share,
+        size,
+        tile_flags,
+        ..Default::default()
+    };
+    let new = uapi::GemNew {
+        info,
+        channel_hint: 0,
+        align: page as u32,
+    };
+    let details = format_args!("{domain:?} size={size:#x} domain={:#x}", info.domain);
+    let info = file.call_flat(uapi::GEM_NEW, new, details)?.info;
+    log::trace!(target: "ioctl", "GEM_NEW -> gem={} size={:#x}", info.handle, info.size);
+    Ok(info)
 }
 
 struct BoundMemory {

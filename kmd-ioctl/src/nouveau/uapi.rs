@@ -139,6 +139,7 @@ structures! {
         tile_mode: u32, tile_flags: u32,
     }
     GemNew = drm_nouveau_gem_new { info: GemInfo, channel_hint: u32, align: u32 }
+    GemCpuPrep = drm_nouveau_gem_cpu_prep { handle: u32, flags: u32 }
     SyncPoint = drm_nouveau_sync { flags: u32, handle: u32, timeline_value: u64 }
     VmInit = drm_nouveau_vm_init { kernel_managed_addr: u64, kernel_managed_size: u64 }
     VmBindOp = drm_nouveau_vm_bind_op {
@@ -176,6 +177,7 @@ requests! {
     "DRM_IOCTL_NOUVEAU_" VM_BIND: VmBind = READ_WRITE, b'd', 0x51;
     "DRM_IOCTL_NOUVEAU_" EXEC: Exec = READ_WRITE, b'd', 0x52;
     "DRM_IOCTL_NOUVEAU_" GEM_NEW: GemNew = READ_WRITE, b'd', 0x80;
+    "DRM_IOCTL_NOUVEAU_" GEM_CPU_PREP: GemCpuPrep = WRITE, b'd', 0x82;
     "DRM_IOCTL_" VGEM_FENCE_ATTACH: VgemFenceAttach = READ_WRITE, b'd', 0x41;
     "DRM_IOCTL_" VGEM_FENCE_SIGNAL: VgemFenceSignal = WRITE, b'd', 0x42;
     "DMA_BUF_IOCTL_" EXPORT_SYNC_FILE: ExportSyncFile = READ_WRITE, b'b', 0x02;
@@ -217,6 +219,7 @@ constants! {
         GEM_DOMAIN_COHERENT: u32 = 0x10;
         GEM_DOMAIN_NO_SHARE: u32 = 0x20;
         GEM_TILE_NONCONTIG: u32 = 0x08;
+        GEM_CPU_PREP_NOWAIT: u32 = 0x01;
     }
     "" {
         VGEM_FENCE_WRITE: u32 = 1;

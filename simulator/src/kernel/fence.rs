@@ -62,6 +62,12 @@ fn binary_handles(points: &[uapi::SyncPoint], otherwise: Errno) -> nix::Result<V
     points.iter().map(handle).collect()
 }
 
+impl State {
+    pub(super) fn has_unfinished_jobs(&self) -> bool {
+        self.pending_fences > self.binds.len()
+    }
+}
+
 impl Kernel {
     /// The last step in accepting a job: if it fails, no syncobj has changed.
     pub(super) fn fence_job(
@@ -77,10 +83,9 @@ impl Kernel {
                 .iter()
                 .map(|&handle| real.export(handle))
                 .collect::<nix::Result<_>>()?;
-            return Ok(JobFences::Real {
-                waits,
-                own: real.attach_pending_fence(&signals)?,
-            });
+            let own = real.attach_pending_fence(&signals)?;
+            state.pending_fences += 1;
+            return Ok(JobFences::Real { waits, own });
         }
         let waits = waits
             .iter()
@@ -88,11 +93,13 @@ impl Kernel {
             .collect::<nix::Result<_>>()?;
         let own = Fence::default();
         state.syncobjs.replace(&signals, Some(&own))?;
+        state.pending_fences += 1;
         self.announce_fences(state);
         Ok(JobFences::Simulated { waits, own })
     }
 
     pub(super) fn finish_job(&self, state: &mut State, fences: JobFences, result: nix::Result<()>) {
+        state.pending_fences -= 1;
         match fences {
             JobFences::Simulated { own, .. } => {
                 own.finish(result);

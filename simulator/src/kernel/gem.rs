@@ -128,12 +128,24 @@ impl Kernel {
         {
             return Err(forbid(format_args!("the unknown flags in {info:x?}")));
         }
+        if info.domain & uapi::GEM_DOMAIN_NO_SHARE != 0 && state.has_unfinished_jobs() {
+            return Err(forbid("a NO_SHARE object that would wait for every job"));
+        }
         (info.handle, info.size) =
             state
                 .objects
                 .create(info.domain, info.size, self.config.seed)?;
         info.map_handle = u64::from(info.handle) << MAP_HANDLE_SHIFT;
         Ok(())
+    }
+
+    pub(super) fn gem_cpu_prep(&self, query: &mut uapi::GemCpuPrep) -> nix::Result<()> {
+        let state = self.state.lock();
+        let is_shareable = state.objects.get(query.handle)?.domain & uapi::GEM_DOMAIN_NO_SHARE == 0;
+        if is_shareable || query.flags != uapi::GEM_CPU_PREP_NOWAIT {
+            return Err(forbid("any GEM_CPU_PREP but a poll of a NO_SHARE object"));
+        }
+        require(!state.has_unfinished_jobs(), Errno::EBUSY)
     }
 
     /// A memfd may stand in for the dma-buf. One that has a handle already gets the same again.

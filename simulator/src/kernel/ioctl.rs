@@ -184,6 +184,7 @@ impl Kernel {
                 GETPARAM(query) => self.get_param(query),
                 VM_INIT(init) => self.vm_init(init),
                 GEM_NEW(new) => self.gem_new(new),
+                GEM_CPU_PREP(query) => self.gem_cpu_prep(query),
                 GEM_CLOSE(close) => self.gem_close(close),
                 VM_BIND(bind) => self.vm_bind(
                     bind.flags,

@@ -54,6 +54,8 @@ struct Kernel {
 struct State {
     vm: bind::Vm,
     binds: VecDeque<bind::Bind>,
+    /// Jobs and binds.
+    pending_fences: usize,
     objects: gem::Objects,
     channels: BTreeMap<u32, channel::ChannelQueue>,
     nvif_objects: HashMap<u64, nvif::Object>,

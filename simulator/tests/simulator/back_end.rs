@@ -96,6 +96,22 @@ fn exhausted_video_memory_is_reported_and_comes_back() {
 }
 
 #[test]
+fn an_allocation_does_not_wait_for_a_job() {
+    let rig = Rig::new();
+    let (lane, gate, copied) = (rig.lane(), rig.place(&[0u32]), rig.place(&[0u32]));
+    let job = lane.start(|push| push.acquire(gate, 1));
+    let memory = rig.device.allocate(Domain::Video, VIDEO, LARGE_PAGE);
+    let _memory = memory.unwrap();
+    rig.lane().run(|push| {
+        push.fill(VIDEO, 4, FillPattern::new(&[7]).unwrap());
+        push.copy(Copy2d::linear(VIDEO, copied, 4));
+    });
+    assert_eq!(rig.word(copied), 0x0707_0707);
+    assert!(!rig.is_finished(job));
+    rig.write(gate, &[1u32]);
+}
+
+#[test]
 fn an_unmap_does_not_wait_for_a_job() {
     let rig = Rig::new();
     let (lane, gate) = (rig.lane(), rig.place(&[0u32]));

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use bytemuck::Pod;
 use kmd_ioctl::nouveau::Node;
 use kmd_ioctl::nouveau::uapi::{self, Request};
-use nix::errno::Errno::{self, EINVAL, ENODEV, ENOENT, ENOSYS, ETIME};
+use nix::errno::Errno::{self, EBUSY, EINVAL, ENODEV, ENOENT, ENOSYS, ETIME};
 use nix::sys::eventfd::{EfdFlags, EventFd};
 use simulator::{Config, SimulatedNode};
 
@@ -418,4 +418,27 @@ fn watchers_keep_the_old_fence_until_the_channel_is_freed() {
     assert_eq!(eventfd.read(), Ok(1));
     assert!(file.0.sync_file_status(sync_file.as_fd()).unwrap() < 0);
     assert_eq!(file.status(behind), Ok(-(Errno::ESRCH as i32)));
+}
+
+#[test]
+fn unshared_objects_carry_the_fence_of_every_job() {
+    let file = File::new();
+    let unshared = || file.object(uapi::GEM_DOMAIN_GART | uapi::GEM_DOMAIN_NO_SHARE, 4096);
+    let query = uapi::GemCpuPrep {
+        handle: unshared().unwrap().handle,
+        flags: uapi::GEM_CPU_PREP_NOWAIT,
+    };
+    let answers = || {
+        let poll = file.call(uapi::GEM_CPU_PREP, query);
+        [poll.map(drop), unshared().map(drop)]
+    };
+    let channel = file.channel();
+    let done = file.call(uapi::SYNCOBJ_CREATE, Default::default());
+    file.park(channel, done.unwrap().handle);
+    assert_eq!(answers(), [Err(EBUSY), Err(EINVAL)]);
+    let free = uapi::ChannelFree {
+        channel: channel as i32,
+    };
+    file.call(uapi::CHANNEL_FREE, free).unwrap();
+    assert_eq!(answers(), [Ok(()); 2]);
 }
