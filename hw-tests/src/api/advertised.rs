@@ -7,7 +7,7 @@ use anyhow::Result;
 use bytemuck::pod_read_unaligned;
 use opencl_client::sys::*;
 
-use super::{features, programs, status};
+use super::{features, modules, status};
 use crate::cases;
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};
@@ -161,7 +161,7 @@ fn each_version_of_opencl_c_builds() -> Outcome {
 }
 
 fn each_version_of_spirv_builds() -> Outcome {
-    let (setup, mut module) = (Setup::new()?, programs::spirv());
+    let (setup, mut module) = (Setup::new()?, modules::spirv());
     for (_, [major, minor]) in listed(&setup, CL_DEVICE_ILS_WITH_VERSION)? {
         module[4..8].copy_from_slice(&(major << 16 | minor << 8).to_le_bytes());
         let program = setup.build(setup.context.il(&module)?, "")?;

@@ -7,7 +7,7 @@ use opencl_client::Rectangle;
 use opencl_client::process::Finished;
 use opencl_client::sys::*;
 
-use super::programs::spirv;
+use super::modules::spirv;
 use super::{code, status};
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};

@@ -8,6 +8,7 @@ mod front_end;
 mod images;
 mod input;
 mod kernels;
+mod modules;
 mod objects;
 mod programs;
 mod resident_tools;

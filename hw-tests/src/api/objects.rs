@@ -177,7 +177,7 @@ fn core_calls_answer_to_their_extensions_names() -> Outcome {
     type MakeQueue =
         unsafe extern "C" fn(cl_context, cl_device_id, *const u64, *mut i32) -> cl_command_queue;
     type MakeProgram = unsafe extern "C" fn(cl_context, *const u8, usize, *mut i32) -> cl_program;
-    let (setup, spirv) = (Setup::new()?, super::programs::spirv());
+    let (setup, spirv) = (Setup::new()?, super::modules::spirv());
     let make_queue = extension_function(&setup, c"clCreateCommandQueueWithPropertiesKHR")?;
     let make_program = extension_function(&setup, c"clCreateProgramWithILKHR")?;
     let (context, device, mut code) = (setup.context.raw(), setup.device.raw(), 0);

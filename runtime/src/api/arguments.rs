@@ -212,36 +212,6 @@ impl Unsized {
     }
 }
 
-/// Names and values up to a zero name.
-pub struct Properties<'a, T>(&'a [T]);
-
-impl<T: Copy + Default + PartialEq> FromC<*const T> for Properties<'_, T> {
-    unsafe fn from_c(first: *const T) -> Self {
-        if first.is_null() {
-            return Self(&[]);
-        }
-        // SAFETY: pairs up to a terminator, by the caller's promise.
-        unsafe {
-            let pairs = (0..).take_while(|pair| *first.add(2 * pair) != T::default());
-            Self(slice::from_raw_parts(first, 2 * pairs.count() + 1))
-        }
-    }
-}
-
-impl<T: Copy + PartialEq> Properties<'_, T> {
-    /// Fails with `error` if a name is there twice.
-    pub fn pairs(&self, error: cl_int) -> Result<&[[T; 2]]> {
-        let (pairs, _) = self.0.as_chunks::<2>();
-        let is_repeat = |at: usize| pairs[..at].iter().any(|[name, _]| *name == pairs[at][0]);
-        ensure(!(0..pairs.len()).any(is_repeat), error)?;
-        Ok(pairs)
-    }
-
-    pub fn to_vec(&self) -> Vec<T> {
-        self.0.to_vec()
-    }
-}
-
 /// A place for a result, or null.
 pub struct Out<T>(*mut T);
 

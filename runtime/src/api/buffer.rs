@@ -7,8 +7,8 @@ use opencl_sys::*;
 
 use super::arguments::{Bytes, FromC, Handle, ObjectCallback};
 use super::external_memory::DmaBuf;
+use super::properties::NestedProperties;
 use super::query::Query;
-use super::sharing::NestedProperties;
 use super::{image_format, only};
 use crate::core::{Contents, Context, HostAddress, Memory};
 use crate::object::{Object, Ref};

@@ -6,9 +6,10 @@ use std::ffi::c_void;
 use katydid_engine::{Keep, Work};
 use opencl_sys::*;
 
-use super::arguments::{FromC, Handle, Handles, List, Out, Properties};
+use super::arguments::{FromC, Handle, Handles, List, Out};
 use super::command::{self, Command, Events};
 use super::entry::{c_function, entry, typed};
+use super::properties::Properties;
 use super::query::Query;
 use super::{image_transfer, launch, only, release, retain, svm, transfer};
 use crate::core::{CommandBuffer, HostAddress, Queue};

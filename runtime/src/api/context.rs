@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use opencl_sys::*;
 
-use super::arguments::{Callback, Handle, Handles, ObjectCallback, Properties};
+use super::arguments::{Callback, Handle, Handles, ObjectCallback};
 use super::device;
+use super::properties::Properties;
 use super::query::Query;
 use crate::core::{Context, Device, Notify, Platform};
 use crate::object::Ref;

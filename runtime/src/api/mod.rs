@@ -25,6 +25,7 @@ mod launch;
 mod map;
 mod platform;
 mod program;
+mod properties;
 mod query;
 mod queue;
 mod sampler;

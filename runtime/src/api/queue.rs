@@ -2,8 +2,9 @@
 
 use opencl_sys::*;
 
-use super::arguments::{Handle, Properties};
+use super::arguments::Handle;
 use super::only;
+use super::properties::Properties;
 use super::query::Query;
 use crate::core::{Context, Device, Queue};
 use crate::object::Ref;

@@ -3,7 +3,8 @@
 use isa_abi::sampler as bits;
 use opencl_sys::*;
 
-use super::arguments::{Handle, Properties};
+use super::arguments::Handle;
+use super::properties::Properties;
 use super::query::Query;
 use crate::core::{Context, Sampler};
 use crate::object::{Object, Ref};

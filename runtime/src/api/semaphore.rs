@@ -8,8 +8,9 @@ use opencl_sys::*;
 
 use super::arguments::{Handle, Handles, Ignored};
 use super::command::{Command, Events};
+use super::properties::NestedProperties;
 use super::query::Query;
-use super::sharing::{self, NestedProperties, SEMAPHORE_HANDLES, descriptor_in, listed_devices};
+use super::sharing::{self, SEMAPHORE_HANDLES, descriptor_in, listed_devices};
 use crate::core::{Context, Device, Queue, Semaphore, error_code};
 use crate::object::{Object, Ref};
 use crate::{Result, ensure};

@@ -1,5 +1,5 @@
-//! What semaphores and external memory have in common: properties whose values are lists, file
-//! descriptors, the queries that say which handles a device takes, and the table of functions.
+//! What semaphores and external memory have in common: file descriptors, the queries that say
+//! which handles a device takes, and the table of functions.
 
 use std::ffi::c_void;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
@@ -7,7 +7,6 @@ use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use katydid_engine::{Error, all_gpus_share};
 use opencl_sys::*;
 
-use super::arguments::FromC;
 use super::entry::{entry, typed};
 use super::query::Query;
 use super::{external_memory, release, retain, semaphore};
@@ -19,88 +18,6 @@ pub const SEMAPHORE_HANDLES: [cl_external_semaphore_handle_type_khr; 2] = [
     CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR,
     CL_SEMAPHORE_HANDLE_SYNC_FD_KHR,
 ];
-
-/// The properties whose value is a list that ends with a zero.
-const LISTS: [cl_properties; 3] = [
-    CL_MEM_DEVICE_HANDLE_LIST_KHR,
-    CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR as cl_properties,
-    CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR,
-];
-
-/// Names up to a zero, each with one value or a list.
-pub struct NestedProperties<'a> {
-    /// `None` if a name is there twice.
-    entries: Option<Vec<(cl_properties, &'a [cl_properties])>>,
-    whole: &'a [cl_properties],
-}
-
-impl FromC<*const cl_properties> for NestedProperties<'_> {
-    unsafe fn from_c(first: *const cl_properties) -> Self {
-        let mut entries = Vec::new();
-        if first.is_null() {
-            return Self {
-                entries: Some(entries),
-                whole: &[],
-            };
-        }
-        // SAFETY: entries up to a terminator, by the caller's promise. Reading stops at a repeat,
-        // which may lack its value.
-        let words = |start, count| unsafe { std::slice::from_raw_parts(first.add(start), count) };
-        let mut at = 0;
-        while let name @ 1.. = words(at, 1)[0] {
-            if entries.iter().any(|&(earlier, _)| earlier == name) {
-                return Self {
-                    entries: None,
-                    whole: &[],
-                };
-            }
-            let is_list = LISTS.contains(&name);
-            let count = match is_list {
-                true => (at + 1..)
-                    .take_while(|&next| words(next, 1)[0] != 0)
-                    .count(),
-                false => 1,
-            };
-            entries.push((name, words(at + 1, count)));
-            at += 1 + count + usize::from(is_list);
-        }
-        Self {
-            entries: Some(entries),
-            whole: words(0, at + 1),
-        }
-    }
-}
-
-impl FromC<*mut cl_properties> for NestedProperties<'_> {
-    unsafe fn from_c(first: *mut cl_properties) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe { Self::from_c(first.cast_const()) }
-    }
-}
-
-impl<'a> NestedProperties<'a> {
-    /// The values of each of `names`. No other name may be there.
-    pub fn only<const N: usize>(
-        &self,
-        names: [cl_properties; N],
-    ) -> Result<[Option<&'a [cl_properties]>; N]> {
-        let entries = self.entries.as_ref().ok_or(CL_INVALID_PROPERTY)?;
-        ensure(
-            entries.iter().all(|(name, _)| names.contains(name)),
-            CL_INVALID_PROPERTY,
-        )?;
-        Ok(names.map(|wanted| {
-            entries
-                .iter()
-                .find(|(name, _)| *name == wanted)
-                .map(|entry| entry.1)
-        }))
-    }
-
-    pub fn to_vec(&self) -> Vec<cl_properties> {
-        self.whole.to_vec()
-    }
-}
 
 /// The devices that a property lists, or without one all of the context's.
 pub fn listed_devices(
