@@ -1,3 +1,5 @@
+//! Gives the library its soname.
+
 /// Loaders reach the library only through `cl_khr_icd`, so the number has no reason to change.
 const SONAME: &str = "libkatydid.so.1";
 

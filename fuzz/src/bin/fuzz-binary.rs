@@ -1,3 +1,5 @@
+//! libFuzzer's target for the program binary loader.
+
 #![no_main]
 
 use katydid_fuzz::{binary, mutate_in_place};

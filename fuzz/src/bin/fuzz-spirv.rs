@@ -1,3 +1,5 @@
+//! libFuzzer's target for the SPIR-V reader.
+
 #![no_main]
 
 use katydid_fuzz::{module, mutate_in_place};

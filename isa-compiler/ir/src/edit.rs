@@ -165,18 +165,6 @@ impl Function {
         middle
     }
 
-    /// Afterwards only jumps have arguments or lead to a join.
-    pub fn split_critical_edges(&mut self) {
-        let cfg = Cfg::new(self);
-        for &block in cfg.rpo.iter().filter(|&&block| cfg.succs(block).len() > 1) {
-            for (i, &succ) in cfg.succs(block).iter().enumerate() {
-                if cfg.preds(succ).len() > 1 || !self[succ].params.is_empty() {
-                    self.split_edge(block, i);
-                }
-            }
-        }
-    }
-
     /// A new block that takes the same parameters as `target` and passes them on to it.
     pub(crate) fn add_forwarder(&mut self, target: BlockId) -> BlockId {
         let block = self.add_block();

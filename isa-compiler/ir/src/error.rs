@@ -1,3 +1,5 @@
+//! Why a module cannot be read, verified or optimised.
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("kernel `{kernel}` calls `{function}` recursively, which OpenCL does not allow")]

@@ -127,10 +127,6 @@ impl PredSrc {
     pub fn is_true(self) -> bool {
         self.pred.is_true() && !self.not
     }
-
-    pub fn is_false(self) -> bool {
-        self.pred.is_true() && self.not
-    }
 }
 
 impl From<Pred> for PredSrc {

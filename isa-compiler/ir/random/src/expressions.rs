@@ -1,3 +1,5 @@
+//! Random expressions with one right answer.
+
 use isa_ir::*;
 
 use crate::{Generator, NUMBERS};

@@ -1,3 +1,5 @@
+//! Random accesses that stay in bounds.
+
 use isa_ir::*;
 
 use crate::{Generator, REGION_BYTES, Region};

@@ -1,3 +1,5 @@
+//! Random control flow that always ends.
+
 use isa_ir::*;
 
 use crate::Generator;

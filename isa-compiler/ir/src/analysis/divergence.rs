@@ -11,9 +11,6 @@ use crate::{BlockId, Def, Function, HardwareId, Inst, Op, Space, Value};
 #[derive(Clone, Debug)]
 pub struct Divergence {
     varying: Vec<bool>,
-    splits: Vec<bool>,
-    apart: Vec<bool>,
-    divergent_loops: Vec<bool>,
 }
 
 impl Divergence {
@@ -29,9 +26,6 @@ impl Divergence {
             pending: Vec::new(),
             result: Divergence {
                 varying: vec![false; f.value_count()],
-                splits: vec![false; f.blocks.len()],
-                apart: vec![false; f.blocks.len()],
-                divergent_loops: vec![false; loops.loops.len()],
             },
         };
         solver.collect();
@@ -50,21 +44,6 @@ impl Divergence {
     /// value that is used after a loop which lanes leave at different times is not uniform.
     pub fn is_uniform(&self, value: Value) -> bool {
         !self.varying[value.index()]
-    }
-
-    /// Whether lanes may take different edges out of the block, bare returns included.
-    pub fn is_divergent_branch(&self, block: BlockId) -> bool {
-        self.splits[block.index()]
-    }
-
-    /// Whether all lanes that have not returned run the block together.
-    pub fn is_converged(&self, block: BlockId) -> bool {
-        !self.apart[block.index()]
-    }
-
-    /// Whether lanes may leave the loop, other than by returning, at different times.
-    pub fn is_divergent_loop(&self, id: super::LoopId) -> bool {
-        self.divergent_loops[id]
     }
 }
 
@@ -133,7 +112,6 @@ impl Solver<'_> {
     /// Follows the lanes that part at `branch` until they meet.
     fn split(&mut self, branch: BlockId) {
         let (f, cfg, loops) = (self.f, self.cfg, self.loops);
-        self.result.splits[branch.index()] = true;
         let staying = |block| {
             cfg.succs(block)
                 .iter()
@@ -150,7 +128,6 @@ impl Solver<'_> {
         let mut pending: Vec<_> = staying(branch).collect();
         while let Some(block) = pending.pop() {
             if labels.insert(block, None).is_none() && Some(block) != meeting {
-                self.result.apart[block.index()] = true;
                 region.push(block);
                 pending.extend(staying(block));
             }
@@ -163,7 +140,6 @@ impl Solver<'_> {
             })
             .collect();
         for &id in &left_early {
-            self.result.divergent_loops[id] = true;
             // Lanes that wait inside the loop are joined there by lanes of later iterations.
             if meeting.is_some_and(|meeting| loops.contains(id, meeting)) {
                 self.pending.extend(&f[loops.loops[id].header].params);

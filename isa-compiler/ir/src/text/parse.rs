@@ -1,3 +1,5 @@
+//! From the text form to a module.
+
 use std::collections::HashMap;
 
 use super::mnemonics::{FLAGS, parse_mnemonic, parse_type};

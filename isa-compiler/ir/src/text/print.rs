@@ -1,3 +1,5 @@
+//! From a module to the text form.
+
 use std::fmt::{self, Display, Formatter};
 
 use super::mnemonics::{FLAGS, mnemonic, type_name};

@@ -1,3 +1,5 @@
+//! The encoding and the timing rules, against NVIDIA's tools.
+
 mod chains;
 mod corpus;
 mod disassembler;
