@@ -17,6 +17,15 @@ pub fn rung() -> Rung {
     let cases = [
         case!(it_sees_earlier_results_and_changes_nothing),
         case!(an_overrun_by_the_last_group_is_refused).simulator_only(SIMULATOR_ONLY),
+        case!(the_log_has_the_cause_before_the_wait_returns)
+            .simulator_only(SIMULATOR_ONLY)
+            .with_env("KATYDID_LOG", "warn")
+            .judged_by(|process| {
+                process.succeeded()?;
+                let is_told = process.stderr.contains("refused in rehearsal");
+                ensure!(is_told, "the log lacks the cause");
+                Ok(())
+            }),
         with_checker(case!(the_checker_sees_each_kernel_once)),
         with_checker(case!(the_drivers_own_kernels_are_rehearsed)),
         with_checker(case!(a_recorded_kernel_is_rehearsed)),
@@ -78,6 +87,16 @@ fn an_overrun_by_the_last_group_is_refused() -> Outcome {
     let names_it = report.contains("number") && report.contains("outside global memory");
     ensure!(names_it, "{report}");
     Ok(())
+}
+
+fn the_log_has_the_cause_before_the_wait_returns() -> Outcome {
+    let setup = Setup::new()?;
+    let places = setup.buffer(&[7u32; ITEMS])?;
+    let program = setup.context.build(SOURCE, "")?;
+    let kernel = program.kernel("number", &[&places])?;
+    let outcome = setup.queue.launch(&kernel, ITEMS + 256, &[])?.wait();
+    // SAFETY: `_exit` has no preconditions. It gives no other thread time to write.
+    unsafe { libc::_exit(outcome.is_ok().into()) }
 }
 
 fn install_checker(script: &str) -> Outcome {

@@ -396,10 +396,7 @@ impl Turn<'_> {
     /// Ends a claimed node that could not run, and tells its scope why.
     fn fail(&mut self, id: NodeId, error: &crate::Error) {
         if let Some(scope) = self.graph[id].record.scope.clone() {
-            let message = format!("{} failed: {error}", self.graph[id]);
-            self.engine
-                .callbacks
-                .push(Box::new(move || scope.report(&message)));
+            scope.report_soon(format!("{} failed: {error}", self.graph[id]));
         }
         self.graph.finish(id, Err(Failure::from(error)));
     }

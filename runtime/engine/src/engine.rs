@@ -121,4 +121,12 @@ impl Scope {
         log::warn!("{message}");
         (self.reporter)(message);
     }
+
+    /// Leaves the reporter to the callbacks' thread, so a lock may be held. The log cannot wait
+    /// for that: a program that sees a command fail often exits at once.
+    pub(crate) fn report_soon(self: Arc<Self>, message: String) {
+        log::warn!("{message}");
+        let callbacks = self.engine.callbacks.clone();
+        callbacks.push(Box::new(move || (self.reporter)(&message)));
+    }
 }

@@ -63,7 +63,7 @@ impl Event {
             Err(error) => format!("cannot ask how an imported fence ended: {error}"),
         };
         if let Some(scope) = self.0.scope.clone() {
-            (self.0.engine.callbacks).push(Box::new(move || scope.report(&message)));
+            scope.report_soon(message);
         }
         self.open(Err(Failure::DeviceFault));
     }
