@@ -1,5 +1,6 @@
 //! `katydid selftest`: climbs the ladder on the device that `KATYDID_DEVICE` names.
 
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -70,10 +71,10 @@ fn main() -> Result<ExitCode> {
     ensure!(!rungs.is_empty(), "no case matches; --list names them all");
     if options.list {
         for rung in &rungs {
-            println!("{}: {}", rung.name, rung.proves);
-            rung.cases
-                .iter()
-                .for_each(|case| println!("  {}", case.name));
+            writeln!(io::stdout(), "{}: {}", rung.name, rung.proves)?;
+            for case in &rung.cases {
+                writeln!(io::stdout(), "  {}", case.name)?;
+            }
         }
         return Ok(ExitCode::SUCCESS);
     }

@@ -1,5 +1,6 @@
 //! Counts the verdicts of a climb, and tells them on standard output and in the report.
 
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -42,7 +43,7 @@ impl Tally {
     pub fn start(&mut self, rung: &Rung) -> Result<()> {
         let line = format!("{}: {}\n", rung.name, rung.proves);
         if self.style != Style::Json {
-            print!("{line}");
+            write!(io::stdout(), "{line}")?;
         }
         self.report.append(&line)
     }
@@ -70,7 +71,7 @@ impl Tally {
         self.show(
             if is_brief { &line } else { &in_full },
             json!({ "case": name, "result": result, "seconds": seconds, "output": output }),
-        );
+        )?;
         self.report.append(&in_full)
     }
 
@@ -91,14 +92,13 @@ impl Tally {
                 "passed": passed, "failed": failed, "skipped": skipped,
                 "first_failure": self.failed.first(), "device": device, "report": report,
             }),
-        );
-        Ok(())
+        )
     }
 
-    fn show(&self, text: &str, object: Value) {
-        match self.style {
-            Style::Json => println!("{object}"),
-            Style::Plain | Style::Verbose => print!("{text}"),
-        }
+    fn show(&self, text: &str, object: Value) -> Result<()> {
+        Ok(match self.style {
+            Style::Json => writeln!(io::stdout(), "{object}"),
+            Style::Plain | Style::Verbose => write!(io::stdout(), "{text}"),
+        }?)
     }
 }

@@ -1,4 +1,4 @@
-//! `katydid run` and `bench`.
+//! `katydid run`, `selftest` and `bench`.
 
 use crate::installation::Installation;
 
@@ -44,6 +44,19 @@ fn run_passes_the_exit_status_on() {
     let ran = installation.katydid(&["run", "--sim", "--", "./absent"], &[]);
     assert_eq!(ran.code, Some(127));
     assert!(ran.stderr.contains("./absent"));
+}
+
+#[test]
+fn selftest_hides_other_drivers_unless_it_is_to_test_one() {
+    let installation = Installation::new();
+    std::os::unix::fs::symlink("/bin/sh", installation.path("bin/katydid-selftest")).unwrap();
+    let vendors = |option| {
+        let arguments = ["selftest", "-c", "echo $OCL_ICD_VENDORS", option, "other"];
+        let environment = [("OCL_ICD_VENDORS", "/opt/vendors")];
+        installation.katydid(&arguments, &environment).stdout
+    };
+    assert!(vendors("--skip").ends_with("libkatydid.so\n"));
+    assert_eq!(vendors("--platform"), "/opt/vendors\n");
 }
 
 #[test]

@@ -44,7 +44,11 @@ pub fn select_katydid(command: &mut Command, installation: &Installation) -> Res
     command.env("OCL_ICD_VENDORS", &installation.library);
     command.env("OCL_ICD_FILENAMES", &installation.library);
     command.env_remove("OCL_ICD_DEFAULT_PLATFORM");
-    // A bundle brings a loader, for a machine that has none.
+    lend_loader(command, installation)
+}
+
+/// A bundle brings a loader, for a machine that has none.
+pub fn lend_loader(command: &mut Command, installation: &Installation) -> Result<()> {
     if installation.home().join(LOADER).exists() && locate(LOADER.as_ref()).is_err() {
         let mut folders = Vec::from_iter(
             variable("LD_LIBRARY_PATH")

@@ -60,7 +60,11 @@ pub fn selftest(arguments: &[OsString]) -> Result<ExitCode> {
     let mut command = companion(&installation, "katydid-selftest", arguments)?;
     choose_device(&mut command, Simulator::WithoutAnyHopper);
     command.env("KATYDID_COMMAND", std::env::current_exe()?);
-    loader::select_katydid(&mut command, &installation)?;
+    let names_platform = |word: &OsString| word.as_encoded_bytes().starts_with(b"--platform");
+    match arguments.iter().any(names_platform) {
+        true => loader::lend_loader(&mut command, &installation)?,
+        false => loader::select_katydid(&mut command, &installation)?,
+    }
     Ok(replace_self(command))
 }
 
