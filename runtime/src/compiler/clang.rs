@@ -212,6 +212,8 @@ fn translator(toolchain: &Toolchain) -> Tool {
     let arguments = [
         // Without mem2reg, a sampler passed on to a function aborts the translator.
         "--spirv-mem2reg",
+        // Newer translators would take SPIR-V 1.6 for a dot product, and not its extension.
+        "--spirv-max-version=1.4",
         "--preserve-ocl-kernel-arg-type-metadata-through-string",
         &extensions,
         "-",
