@@ -48,7 +48,9 @@ impl Memory for SharedMemory {
 
 /// Each one's size and memory, by its address.
 #[derive(Default)]
-struct Allocations(Mutex<BTreeMap<GpuAddress, (u64, Weak<dyn Memory>)>>);
+struct Allocations(Mutex<BTreeMap<GpuAddress, SizedMemory>>);
+
+type SizedMemory = (u64, Weak<dyn Memory>);
 
 impl Allocations {
     /// `None` unless the CPU maps all of the range.
