@@ -31,10 +31,21 @@ const NAMES: &[(&str, &str)] = &[
     ("images", "images/a_kernel_filters_with_a_sampler_object"),
     ("pci_bus_info", "objects/devices_differ_in_uuid_and_pci_address"),
     ("read_write_images", "images/kernels_write_and_read_every_listed_format"),
+    ("semaphore", "events_semaphores/two_queues_take_turns"),
     ("spirv_linkonce_odr", "programs/spirv_modules_may_share_a_definition"),
     ("spirv_no_integer_wrap_decoration", "programs/spirv_modules_may_share_a_definition"),
     ("spirv_queries", "programs/the_device_says_what_spirv_may_use"),
     ("suggested_local_work_size", "objects/the_suggested_local_size_is_the_one_used"),
+];
+
+/// Those that only the DRM back end has.
+#[rustfmt::skip]
+const SHARING_NAMES: &[(&str, &str)] = &[
+    ("external_memory", "events_dma_bufs/each_import_outlives_the_others"),
+    ("external_memory_dma_buf", "events_dma_bufs/a_kernel_reads_and_writes_a_foreign_buffer"),
+    ("external_semaphore", "events_sync_files/an_export_takes_the_signal"),
+    ("external_semaphore_opaque_fd", "events_opaque_semaphores/both_ends_are_one_semaphore"),
+    ("external_semaphore_sync_fd", "events_sync_files/our_fence_wakes_poll_in_another_process"),
 ];
 
 /// A query whose answer is a flag or a set of bits, and the cases that use each part of it.
@@ -126,13 +137,15 @@ fn each_extension_and_language_feature_has_a_case() -> Outcome {
         name.trim_start_matches("cl_khr_")
             .trim_start_matches("__opencl_c_")
     }));
-    let used = BTreeSet::from_iter(features::used().chain(NAMES.iter().map(|row| row.0)));
+    let is_drm = setup.device.text(CL_DEVICE_VERSION)?.contains("nouveau");
+    let rows = [NAMES, if is_drm { SHARING_NAMES } else { &[] }].concat();
+    let used = BTreeSet::from_iter(features::used().chain(rows.iter().map(|row| row.0)));
     let unmatched = Vec::from_iter(advertised.symmetric_difference(&used));
     assert!(
         unmatched.is_empty(),
         "advertised or used, but not both: {unmatched:?}"
     );
-    assert_cases_exist(NAMES.iter().map(|row| row.1));
+    assert_cases_exist(rows.iter().map(|row| row.1));
     Ok(())
 }
 
