@@ -106,12 +106,14 @@ fn speed(line: &str) -> Option<f64> {
     (figure > 0.0).then(|| figure * 1e3f64.powi(thousands as i32))
 }
 
-/// From the start of the builds to the end of the self-test, so that code which a driver makes only
-/// at the first launch counts too.
+/// hashcat builds its programs and makes their kernels between these two messages.
 fn descrypt_build() -> Result<Vec<f64>> {
-    let transcript = crack("-m 1500 -n 1 24leDr0hHfb3A ?lashcat", "hashcat")?;
+    let transcript = crack(
+        "-m 1500 -n 1 -u 1024 -T 32 24leDr0hHfb3A ?lashcat",
+        "hashcat",
+    )?;
     let start = transcript.time_of("Initializing backend runtime")?;
-    let elapsed = transcript.time_of("Finished self-test")? - start;
+    let elapsed = transcript.time_of("Initialized backend runtime")? - start;
     Ok(vec![elapsed.as_secs_f64() * 1e3])
 }
 
