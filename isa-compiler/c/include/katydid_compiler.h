@@ -53,6 +53,7 @@ enum katydid_argument_kind {
 };
 
 struct katydid_argument {
+    /* Empty if the module has no name for it. */
     const char *name;
     uint32_t kind;
     /* Its place in constant bank 0. */

@@ -62,7 +62,7 @@ fn the_example_gets_the_code_that_the_driver_would() {
     fs::write(workshop.path().join("turn.cl"), source).unwrap();
     workshop.link("$CRATE/../../examples/compile_spirv.c");
     let printed = workshop.run(
-        "clang-15 -target spir64 -O0 -cl-kernel-arg-info -Xclang -no-opaque-pointers -emit-llvm -c turn.cl
+        "clang-15 -target spir64 -O0 -fno-discard-value-names -Xclang -no-opaque-pointers -emit-llvm -c turn.cl
          llvm-spirv-15 turn.bc && ./program turn.spv",
     );
 
