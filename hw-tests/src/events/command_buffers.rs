@@ -130,6 +130,9 @@ fn overlapping_replays_each_run_whole() -> Outcome {
     Ok(())
 }
 
+/// What a recorded command does to the host's model of the buffers.
+type Effect = Box<dyn Fn(&mut [Vec<u32>])>;
+
 /// Each command names one of a few buffers or two, and waits for just the earlier ones that it must.
 fn random_recordings_do_what_their_commands_do(stage: &Stage) -> Outcome {
     const WORDS: usize = 96;
@@ -147,7 +150,7 @@ fn random_recordings_do_what_their_commands_do(stage: &Stage) -> Outcome {
             .map(|it| stage.context.buffer_copying(0, it)))
         .collect::<Result<Vec<_>, _>>()?;
         let (buffer, mut last_use) = (queue.command_buffer()?, vec![None; buffers.len()]);
-        let mut effects: Vec<Box<dyn Fn(&mut [Vec<u32>])>> = Vec::new();
+        let mut effects: Vec<Effect> = Vec::new();
         for _ in 0..60 {
             let (to, value, kind) = (random.usize(..12), random.u32(..), random.u32(..8));
             let from = (to + random.usize(1..12)) % 12;

@@ -10,7 +10,7 @@ use crate::*;
 
 /// Expands those that need not be correctly rounded.
 pub fn expand_approximations(f: &mut Function, _: &Context) -> bool {
-    f.rewrite_values(|b, inst| float::approximate(b, inst))
+    f.rewrite_values(float::approximate)
 }
 
 pub fn expand_division(f: &mut Function, context: &Context) -> bool {
