@@ -14,8 +14,9 @@ use shuttle::{Config, FailurePersistence, Runner, thread};
 use crate::*;
 use device::{Flaw, ModelDevice};
 
-/// Large enough to go to a copy channel, and to be streamed by a worker.
-const LARGE: u64 = 160 << 10;
+/// Large enough to be streamed by a worker, and to go to a copy channel: a simulated GPU makes a
+/// kernel of a smaller copy, which the model cannot run.
+const LARGE: u64 = 544 << 10;
 
 #[derive(Clone)]
 struct World {

@@ -323,7 +323,8 @@ mod tests {
             let text = isa_sm90::disassemble(&code.bytes).unwrap();
             println!("{text}");
             assert_eq!(text.matches(stores).count() as u64, ELEMENTS_PER_ITEM);
-            assert_eq!((code.private_bytes, code.local_bytes), (0, 0));
+            assert_eq!(code.private_bytes, 0);
+            assert_eq!(code.local_bytes, isa_abi::LOCAL_RESERVED_BYTES);
         }
     }
 }
