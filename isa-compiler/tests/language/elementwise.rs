@@ -73,7 +73,13 @@ impl Number {
 
     pub fn nearest(self, value: f64) -> u64 {
         match self.bits {
-            16 => half::f16::from_f64(value).to_bits().into(),
+            16 => {
+                // `from_f64` may round twice, or ignore the low bits. A sticky bit stands for them.
+                const LOW: u64 = (1 << 32) - 1;
+                let sticky = u64::from(value.to_bits() & LOW != 0) << 32;
+                let short = f64::from_bits(value.to_bits() & !LOW | sticky);
+                half::f16::from_f64(short).to_bits().into()
+            }
             32 => (value as f32).to_bits().into(),
             _ => value.to_bits(),
         }

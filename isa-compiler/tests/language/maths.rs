@@ -214,6 +214,11 @@ fn bounded(ty: Number, expression: &str, ulps: f64, reference: Reference) -> Cas
         let is_right = match exact {
             _ if exact.is_nan() => actual.is_nan(),
             _ if ty.nearest(exact) == bits => true,
+            // As in the Khronos suite, infinity lies one ulp beyond the greatest float.
+            _ if actual.is_infinite() && exact.is_finite() => {
+                let error = (ty.float(bits - 1) - exact).abs() / ulp(ty, exact) + 1.0;
+                error <= ulps
+            }
             _ => (actual - exact).abs() <= ulps * ulp(ty, exact) && exact.is_finite(),
         };
         let operand = ty.float(x[0]);
