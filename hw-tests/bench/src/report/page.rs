@@ -93,7 +93,7 @@ mod tests {
         for part in [
             "(speed.svg)",
             "**8.00, behind** | **1.30, missed**",
-            "| failed |",
+            "| failed: wrong |",
         ] {
             assert_eq!(page.matches(part).count(), 1, "{part} in {page}");
         }
