@@ -209,6 +209,21 @@ fn samples() -> Vec<Instruction> {
         .collect()
 }
 
+/// Each pipe's ways of taking a uniform register, which it may read sooner than a vector one.
+fn uniform_readers() -> Vec<Instruction> {
+    let mut seen = HashSet::new();
+    let mut readers = lone_probes();
+    readers.retain(|instruction| {
+        let (accesses, pipe) = (instruction.accesses(), latency::pipe(&instruction.op));
+        let uniform = (accesses.iter()).find(|access| access.file == RegFile::UR);
+        pipe != latency::Pipe::Uniform
+            && uniform.is_some_and(|access| {
+                !access.is_write() && seen.insert((pipe, access.index, access.count))
+            })
+    });
+    readers
+}
+
 /// Memory instructions, each followed by what makes its data the answer. Their addresses are never
 /// made to depend on anything: one that came too early would fault.
 fn memory_samples() -> Vec<Vec<Instruction>> {
@@ -272,7 +287,7 @@ fn readers(write: Access, rest: &[Instruction]) -> Vec<Vec<Instruction>> {
             let (mut reader, mut positions) = (rest.to_vec(), 0..);
             reader[0].visit_registers(|_, index, _, _| {
                 if positions.next() == Some(position) {
-                    *index = word;
+                    *index = word - word % read.count;
                 }
             });
             readers.push(reader);
@@ -281,13 +296,32 @@ fn readers(write: Access, rest: &[Instruction]) -> Vec<Vec<Instruction>> {
     readers
 }
 
+fn lone_probes() -> Vec<Instruction> {
+    let probes = GROUPS.iter().flat_map(Group::probes);
+    let alone = probes.filter_map(|probe| <[Instruction; 1]>::try_from(probe.body).ok());
+    alone.map(|[instruction]| instruction).collect()
+}
+
+/// The same instruction, with its one word of result as the high half of the pair.
+fn into_high_word(&producer: &Instruction) -> Option<Instruction> {
+    let (accesses, mut moved, mut positions) = (producer.accesses(), producer, 0..);
+    let is_word = |access: &Access| {
+        access.is_write() && access.count == 1 && matches!(access.file, RegFile::R | RegFile::UR)
+    };
+    let result = accesses.iter().position(is_word)?;
+    moved.visit_registers(|_, index, _, _| {
+        if positions.next() == Some(result) {
+            *index += 1;
+        }
+    });
+    Some(moved)
+}
+
 /// A form of each fixed-latency operation on vector registers. One pipe's need not all be alike.
 fn operations() -> Vec<Instruction> {
     let mut seen = HashSet::new();
-    let probes = GROUPS.iter().flat_map(Group::probes);
-    let alone = probes.filter_map(|probe| <[Instruction; 1]>::try_from(probe.body).ok());
-    alone
-        .map(|[instruction]| instruction)
+    lone_probes()
+        .into_iter()
         .filter(|instruction| {
             let accesses = instruction.accesses();
             let is_vector = accesses
@@ -331,7 +365,14 @@ pub fn pairs() -> Vec<Vec<Instruction>> {
     let mut pipes = HashSet::from([latency::Pipe::Uniform]);
     let mut of_each_pipe = samples.clone();
     of_each_pipe.retain(|sample| pipes.insert(latency::pipe(&sample.op)));
+    let high_words = Vec::from_iter(samples.iter().filter_map(into_high_word));
+    let mut pair_readers = [samples.clone(), uniform_readers()].concat();
+    pair_readers.retain(|reader| {
+        (reader.accesses().iter()).any(|access| !access.is_write() && access.count == 2)
+    });
     [
+        cross(&samples, &each_alone(&uniform_readers())),
+        cross(&high_words, &each_alone(&pair_readers)),
         cross(&samples, &[each_alone(&samples), memory_samples()].concat()),
         cross(
             &operations,

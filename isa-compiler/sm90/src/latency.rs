@@ -180,13 +180,13 @@ pub fn distance(first: &Op, earlier: &Access, second: &Op, later: &Access) -> u3
     }
 }
 
-/// A 64-bit product takes two passes, low word first.
+/// A 64-bit product takes two passes, low word first. Uniform registers are read whole, at issue.
 fn head_start(producer: &Op, write: &Access, consumer: &Op, read: &Access) -> u32 {
     let only_low = write.count == 2 && read.count == 1 && read.index == write.index;
     let only_high = read.count == 2 && write.count == 1 && write.index != read.index;
     match (pipe(producer), pipe(consumer)) {
         (Pipe::Fma, Pipe::Alu) if only_low => 2,
-        (_, Pipe::Fma) if only_high => 2,
+        (_, Pipe::Fma) if only_high && read.file == RegFile::R => 2,
         _ => 0,
     }
 }

@@ -88,6 +88,28 @@ fn stalls_add_up_to_a_fixed_latency() {
 }
 
 #[test]
+fn only_a_vector_addend_has_its_high_word_read_late() {
+    let pair = |reg: fn(u32) -> Reg, stall| {
+        let high_word = Iadd3 {
+            dst: reg(9),
+            a: reg(1).into(),
+            b: Src::imm(1),
+            c: reg(1).into(),
+            ..Default::default()
+        };
+        let product = Imad {
+            dst: Reg::R(2),
+            c: reg(8).into(),
+            mode: ImadMode::Wide,
+            ..Default::default()
+        };
+        problem(&[stalled(high_word, stall), stalled(product, 1)])
+    };
+    assert_eq!(pair(Reg::R, 3), None);
+    assert_eq!(pair(Reg::UR, 4), too_close(6, 4));
+}
+
+#[test]
 fn a_guard_is_read_early_also_round_a_loop() {
     let compare = |stall| {
         stalled(
