@@ -32,6 +32,7 @@ pub fn sources(op: &mut Op) -> [Option<&mut Src>; 3] {
             ..
         })
         | Op::Iadd3(Iadd3 { a, b, c, .. })
+        | Op::Viaddmnmx(Viaddmnmx { a, b, c, .. })
         | Op::Lea(Lea { a, b, c, .. })
         | Op::Imad(Imad { a, b, c, .. })
         | Op::Lop3(Lop3 { a, b, c, .. })
@@ -66,7 +67,11 @@ pub fn set_source(op: &mut Op, slot: usize, src: Src) {
 /// `op` with the source in `slot` where an odd one may be, and that place.
 pub fn with_odd_source(op: &Op, slot: usize) -> Option<(Op, usize)> {
     let allowed = slot == B
-        || slot == C && matches!(op, Op::Imad(_) | Op::Ffma(_) | Op::Dfma(_) | Op::Hfma2(_));
+        || slot == C
+            && matches!(
+                op,
+                Op::Imad(_) | Op::Viaddmnmx(_) | Op::Ffma(_) | Op::Dfma(_) | Op::Hfma2(_)
+            );
     if allowed {
         return Some((*op, slot));
     }
@@ -87,7 +92,7 @@ pub fn with_odd_source(op: &Op, slot: usize) -> Option<(Op, usize)> {
         (Op::Fsetp(Fsetp { compare, .. }) | Op::Dsetp(Dsetp { compare, .. }), A) => {
             *compare = mirrored(*compare);
         }
-        (Op::Imad(_) | Op::Vimnmx(_) | Op::Fmnmx(_), A) => {}
+        (Op::Imad(_) | Op::Vimnmx(_) | Op::Viaddmnmx(_) | Op::Fmnmx(_), A) => {}
         (Op::Fadd(_) | Op::Fmul(_) | Op::Ffma(_) | Op::Dadd(_) | Op::Dmul(_) | Op::Dfma(_), A) => {}
         _ => return None,
     }

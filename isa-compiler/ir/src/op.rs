@@ -83,7 +83,7 @@ pub enum Op {
     /// and i32 to f16 (upper half ignored).
     Bitcast,
     IntToFloat(Sign, Round),
-    /// Saturates. Unspecified for NaN.
+    /// Saturates. NaN gives 0, or anything if either type has 64 bits.
     FloatToInt(Sign, Round),
     /// Between float types.
     FloatConvert(Round),

@@ -49,7 +49,7 @@ impl Translator<'_, '_> {
                 let saturates = saturates() || self.is_in_library();
                 self.lanewise(operation, &[Float], |b, x| {
                     let converted = b.typed(convert, to, x);
-                    if !saturates {
+                    if !saturates || to.bits().max(b.ty(x[0]).bits()) < 64 {
                         return converted;
                     }
                     let (is_nan, zero) = (float::is_nan(b, x[0]), b.constant(to, 0));

@@ -1,4 +1,5 @@
-//! Sums that take in products, shifts and other sums, and accesses that take in sums.
+//! Sums that take in products, shifts, conditions and other sums, and the minima, maxima and
+//! accesses that take in sums.
 
 use isa_sm90::*;
 use smallvec::SmallVec;
@@ -34,7 +35,7 @@ impl Combiner<'_> {
         let orders = [(first, second), (second, first)];
         let product = orders
             .iter()
-            .find_map(|&(term, other)| self.add_product(add.dst, term, other));
+            .find_map(|&(term, other)| self.add_term(add.dst, term, other));
         product.or_else(|| {
             orders
                 .iter()
@@ -42,7 +43,7 @@ impl Combiner<'_> {
         })
     }
 
-    fn add_product(&self, dst: Reg, term: Src, other: Src) -> Option<Op> {
+    fn add_term(&self, dst: Reg, term: Src, other: Src) -> Option<Op> {
         let var = Var::in_src(term).filter(|_| !term.neg)?;
         match self.sole_producer(var)? {
             Op::Imad(imad) if imad.mode == ImadMode::Low && self.bits(imad.c) == Some(0) => Some(
@@ -53,6 +54,20 @@ impl Combiner<'_> {
                 }
                 .into(),
             ),
+            Op::Sel(Sel { a, b, cond, .. }) if !other.neg => {
+                let carry = match (self.bits(a)?, self.bits(b)?) {
+                    (1, 0) => cond,
+                    (0, 1) => !cond,
+                    _ => return None,
+                };
+                let sum = Iadd3 {
+                    dst,
+                    a: other,
+                    carry_in: Some([carry, PredSrc::FALSE]),
+                    ..Iadd3::default()
+                };
+                Some(sum.into())
+            }
             Op::Shf(shf) if shf.ty == ShiftType::U32 && !other.neg => {
                 let count = self
                     .bits(shf.shift)
@@ -114,6 +129,37 @@ impl Combiner<'_> {
             }
             .into(),
         )
+    }
+
+    pub(super) fn extreme(&self, outer: Vimnmx) -> Option<Op> {
+        let Vimnmx {
+            dst, min, signed, ..
+        } = outer;
+        let take_in = |(inner, c): (Src, Src)| {
+            let Op::Iadd3(add) = self.sole_producer(Var::in_src(inner)?)? else {
+                return None;
+            };
+            let [a, b] = terms(add)?[..] else {
+                return None;
+            };
+            // A second constant or argument would need a move.
+            let is_shared =
+                |src: &Src| Var::in_src(*src).is_some_and(|var| self.vars.kind(var).is_uniform());
+            let fits = !a.neg && !b.neg && [a, b, c].into_iter().filter(is_shared).count() <= 1;
+            fits.then(|| {
+                Viaddmnmx {
+                    dst,
+                    a,
+                    b,
+                    c,
+                    min,
+                    signed,
+                }
+                .into()
+            })
+        };
+        let orders = [(outer.a, outer.b), (outer.b, outer.a)];
+        (orders.into_iter().filter(|_| !outer.halves)).find_map(take_in)
     }
 
     pub(super) fn access(&mut self, mut op: Op) -> Option<Op> {

@@ -60,6 +60,7 @@ impl Combiner<'_> {
     fn improve(&mut self, op: Op) -> Option<Op> {
         match op {
             Op::Iadd3(add) => self.sum(add),
+            Op::Vimnmx(extreme) => self.extreme(extreme),
             Op::Lop3(lop) => self.bitwise(lop),
             Op::Plop3(plop) => self.predicate_logic(plop),
             Op::Isetp(setp) => self.bit_test(setp),

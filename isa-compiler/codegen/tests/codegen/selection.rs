@@ -56,6 +56,18 @@ fn sums_take_in_sums_and_rotations() {
 }
 
 #[test]
+fn a_minimum_takes_in_a_sum_and_a_sum_a_condition() {
+    let code = run(&with_words(
+        "differs:i1 = icmp.ne.unsigned a, b
+        one:i32 = select differs, 1:i32, 0:i32
+        replaced:i32 = add c, one
+        inserted:i32 = add d, 1:i32
+        result:i32 = min.signed replaced, inserted",
+    ));
+    assert_counts(&code, &[("VIADDMNMX", 1), ("SEL", 0)]);
+}
+
+#[test]
 fn a_hash_keeps_both_integer_pipes_busy() {
     let steps = lines(32, |n| {
         let [a, b, c, d] = [0, 1, 2, 3].map(|ahead| format!("h{}", n + ahead));

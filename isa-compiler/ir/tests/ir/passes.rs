@@ -117,6 +117,13 @@ fn unrolling_follows_hints() {
 }
 
 #[test]
+fn a_longer_loop_is_unrolled_if_its_divisors_become_constants() {
+    let body = |divisor| format!("on:i32 = add k, 1:i32\nnew:i32 = div.unsigned sum, {divisor}");
+    counted("60:i32", "", &body("on")).has(&[(0, "branch"), (0, "approx.rcp")]);
+    counted("60:i32", "", &body("m")).has(&[(1, "branch")]);
+}
+
+#[test]
 fn an_open_count_is_unrolled_with_a_loop_for_the_rest() {
     counted("n", "", SUM).has(&[(2, "load.align16"), (1, "load.align4"), (2, "mulwide")]);
 }

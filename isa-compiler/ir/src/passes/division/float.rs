@@ -61,7 +61,8 @@ fn power_of_two(exponent: i32) -> f64 {
     2f64.powi(exponent)
 }
 
-/// Within 2 ulp. Both operands are scaled where the reciprocal would meet a denormal.
+/// Within 2 ulp. Both operands are scaled where the reciprocal could meet a denormal,
+/// as that of an integer cannot.
 fn divide_singles(b: &mut Builder, x: Value, y: Value) -> Value {
     let inverse =
         b.f.as_const(y)
@@ -69,6 +70,9 @@ fn divide_singles(b: &mut Builder, x: Value, y: Value) -> Value {
     if let Some(inverse) = inverse.filter(|&inverse| (inverse as f32).is_normal()) {
         let inverse = b.float(F32, inverse);
         return b.fmul(x, inverse);
+    }
+    if (b.f.producer(y)).is_some_and(|inst| matches!(inst.op, Op::IntToFloat(..))) {
+        return rough_quotient(b, x, y);
     }
     let magnitude = b.op(Op::FAbs, &[y]);
     let is_huge = compare(b, Cond::GT, magnitude, power_of_two(126));

@@ -7,9 +7,10 @@ use crate::edit::Copies;
 use crate::passes::{Context, cost, promote};
 use crate::*;
 
-/// The most that a wholly unrolled loop may cost: unasked, if that may take an array out of memory,
-/// and if a hint asks for it.
+/// The most that a wholly unrolled loop may cost: unasked, if that makes a divisor constant, if it
+/// may take an array out of memory, and if a hint asks for it.
 const FULL_BUDGET: usize = 640;
+const DIVIDING_BUDGET: usize = 2_000;
 const PROMOTING_BUDGET: usize = 8_000;
 const HINTED_BUDGET: usize = 100_000;
 /// The most that the body of a partly unrolled loop may cost, unasked.
@@ -78,6 +79,10 @@ fn full_count(f: &Function, nest: &Nest, facts: &Facts, id: LoopId) -> Option<u6
             && is_private(inst.args[0])
             && inst.args.iter().any(|&arg| is_counted(f, nest, id, arg, 6))
     });
+    let divides = nest.insts(f, id).any(|inst| {
+        matches!(inst.op, Op::Div(_) | Op::Rem(_) | Op::FDiv)
+            && follows_from_start(f, nest, id, inst.args[1])
+    });
     // The counter, its test and the branch all go.
     let cost = loop_cost(f, nest, id).saturating_sub(3).max(1);
     let (hint, hinted_limit) = (f[each.header].unroll, (HINTED_BUDGET / cost) as u64);
@@ -87,7 +92,12 @@ fn full_count(f: &Function, nest: &Nest, facts: &Facts, id: LoopId) -> Option<u6
         Unroll::Count(count) => hinted_limit.min(count.into()),
         Unroll::Auto if indexes_array => (PROMOTING_BUDGET / cost).min(256) as u64,
         Unroll::Auto if each.is_innermost || counts_inner_loop(f, nest, id) => {
-            (FULL_BUDGET / cost).min(64) as u64
+            let budget = if divides {
+                DIVIDING_BUDGET
+            } else {
+                FULL_BUDGET
+            };
+            (budget / cost).min(64) as u64
         }
         Unroll::Auto => 0,
     };
