@@ -1,5 +1,6 @@
-//! What clang would lose or get wrong if it were left to itself.
+//! What clang and llvm-spirv would lose or get wrong if they were left to themselves.
 
+use anyhow::Result;
 use opencl_client::sys::*;
 
 use crate::cases;
@@ -10,6 +11,8 @@ pub fn rung() -> Rung {
     let cases = cases![
         only_the_pragma_of_a_missing_extension_warns,
         type_hints_keep_their_sign,
+        a_conversion_round_a_loop_still_saturates_and_rounds,
+        a_constant_may_be_read_as_a_vector,
     ];
     Rung::new("front_end", "a build says what the source said", cases)
 }
@@ -57,5 +60,45 @@ fn type_hints_keep_their_sign() -> Outcome {
             assert_eq!(attributes, format!("vec_type_hint({ty})"));
         }
     }
+    Ok(())
+}
+
+/// The words that one work-item of `body` leaves in `words`.
+fn words_after(body: &str, words: &[u32]) -> Result<Vec<u32>> {
+    let setup = Setup::new()?;
+    let source = format!(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global uint *words) {{ {body} }}"
+    );
+    let (program, buffer) = (setup.context.build(&source, "")?, setup.buffer(words)?);
+    (setup.queue).launch(&program.kernel("k", &[&buffer])?, 1, &[])?;
+    setup.read(&buffer)
+}
+
+fn a_conversion_round_a_loop_still_saturates_and_rounds() -> Outcome {
+    let body = "uchar small = 0; int2 pair = 0; float rounded = 0;
+        for (uint i = 0; i < words[0]; i++) {
+            small = convert_uchar_sat(words[1]);
+            pair = convert_int2_sat_rtp((float2)(words[2], words[1] + 0.25f));
+            rounded = convert_float_rtz(words[2]);
+        }
+        vstore4((uint4)(small, as_uint2(pair), as_uint(rounded)), 0, words);";
+    let found = words_after(body, &[2, 300, u32::MAX, 0])?;
+    assert_eq!(found, [255, i32::MAX as u32, 301, 0x4f7f_ffff]);
+    Ok(())
+}
+
+fn a_constant_may_be_read_as_a_vector() -> Outcome {
+    let body = "words[0] = as_uint(as_uchar4(words[0]) + as_uchar4(0x01020304));
+        words[1] = as_uint(words[1] ? as_uchar4(1.5f) : as_uchar4(6));
+        words[2] = as_uint(fabs(as_half2(0x3c00bc00)));
+        words[3] = clz(as_uchar3(0x070000)).z;
+        words[4] = (as_int2(-1.5) + (int)words[4]).y;
+        words[5] = as_char8(0x0102030405060708)[words[5]];";
+    let found = words_after(body, &[0xff, 1, 0, 0, 1, 6])?;
+    assert_eq!(
+        found,
+        [0x0102_0303, 0x3fc0_0000, 0x3c00_3c00, 5, 0xbff8_0001, 2]
+    );
     Ok(())
 }

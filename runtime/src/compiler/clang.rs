@@ -7,10 +7,9 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
+use super::mend::{self, type_hints};
 use super::tool::{Ended, Start, Tool, contents, file_of, memory_file};
-use super::{
-    Failed, Log, Options, Toolchain, empty_arrays, features, file_list, pragmas, type_hints,
-};
+use super::{Failed, Log, Options, Toolchain, features, file_list, pragmas};
 
 /// A build with more arguments than this starts clang afresh.
 const ARGUMENT_ROOM: usize = 1024;
@@ -81,18 +80,17 @@ fn mend(
         arguments.push(pragmas::SILENCE.into());
         outcome = to_spirv(toolchain, &arguments, source)?;
     }
-    let has_empty_arrays = outcome.translator.messages.contains(empty_arrays::REFUSAL);
-    if !has_empty_arrays && !type_hints::any_in(&outcome.spirv) {
+    let needs_rewriting = mend::needs_rewriting(&outcome.spirv, &outcome.translator.messages);
+    if !needs_rewriting && !type_hints::any_in(&outcome.spirv) {
         return Ok(outcome);
     }
 
-    // Only the rare source that needs it pays for the way through text.
     let (clang, text) = to_assembly(toolchain, &arguments, source)?;
     if clang.failure().is_some() || text.is_empty() {
         return Ok(Outcome { clang, ..outcome });
     }
-    if has_empty_arrays {
-        let text = empty_arrays::disguise(&text);
+    if needs_rewriting {
+        let text = mend::rewrite(&text);
         outcome = to_spirv(toolchain, &["-x".into(), "ir".into()], &[text.as_bytes()])?;
         outcome.clang.messages.insert_str(0, &clang.messages);
     }

@@ -4,17 +4,16 @@
 mod binary;
 mod cache;
 mod clang;
-mod empty_arrays;
 pub(crate) mod features;
 mod file_list;
 mod link;
+mod mend;
 mod options;
 mod pragmas;
 mod source;
 mod switches;
 mod tool;
 mod toolchain;
-mod type_hints;
 mod words;
 
 pub use binary::{Binary, BinaryKind, Unit};

@@ -1,28 +1,13 @@
 //! The sign of a `vec_type_hint`, which LLVM's assembly has and SPIR-V's execution mode lacks.
 
 use std::collections::HashMap;
-use std::iter;
 
 use isa_compiler::UNSIGNED_HINT_NOTE;
 use spirv::{ExecutionMode, Op};
 
-const HEADER_WORDS: usize = 5;
+use super::{outline, word};
+
 const BOUND_WORD: usize = 3;
-
-fn word(spirv: &[u8], index: usize) -> Option<u32> {
-    Some(u32::from_le_bytes(*spirv.get(4 * index..)?.first_chunk()?))
-}
-
-/// The operation and word index of each instruction before the first function.
-fn outline(spirv: &[u8]) -> impl Iterator<Item = (Op, usize)> {
-    let mut next = HEADER_WORDS;
-    iter::from_fn(move || {
-        let (start, first) = (next, word(spirv, next)?);
-        next += (first >> 16).max(1) as usize;
-        let op = Op::from_u32(first & 0xffff).unwrap_or(Op::Nop);
-        (op != Op::Function).then_some((op, start))
-    })
-}
 
 pub fn any_in(spirv: &[u8]) -> bool {
     let hint = Some(ExecutionMode::VecTypeHint as u32);
