@@ -32,7 +32,7 @@ pub use options::{MIN_REGISTER_LIMIT, OPTIONAL_PASSES, Options};
 
 use isa_abi::{MAX_LOCAL_BYTES, MAX_PRIVATE_BYTES, MachineCode};
 use isa_ir::Layout;
-use isa_sm90::{Instruction, Op, RegFile};
+use isa_sm90::{Instruction, MemoryOrder, Op, RegFile};
 
 use error::Result;
 use fit::Bounds;
@@ -128,7 +128,8 @@ fn finish(mut blocks: Vec<mir::Block<Instruction>>, options: &Options) -> Result
             .for_each(|block| balance::balance(&mut block.insts));
     }
     converge::insert_barriers(&mut blocks);
-    let code = layout::link(timing::finish(layout::lay_out(&blocks), options));
+    let mut code = layout::link(timing::finish(layout::lay_out(&blocks), options));
+    code.iter_mut().for_each(make_load_plain);
     if options.dump {
         code.iter().for_each(|inst| eprintln!("    {inst}"));
     }
@@ -136,6 +137,16 @@ fn finish(mut blocks: Vec<mir::Block<Instruction>>, options: &Options) -> Result
         isa_sm90::hazards::check(&code).map_err(|hazard| Error::Bug(hazard.to_string()))?;
     }
     Ok(code)
+}
+
+/// `.CONSTANT` has let the schedulers move the load. The chip gains nothing from it, and takes
+/// twice as long over a wide one that a whole warp shares.
+fn make_load_plain(inst: &mut Instruction) {
+    if let Op::Load(load) = &mut inst.op
+        && load.order == MemoryOrder::Constant
+    {
+        load.order = MemoryOrder::Weak;
+    }
 }
 
 fn registers_named(code: &[Instruction]) -> u32 {

@@ -19,12 +19,12 @@ fn with_words(body: &str) -> String {
 }
 
 #[test]
-fn a_wide_load_takes_its_offset_and_is_read_only() {
+fn a_wide_load_takes_its_offset() {
     let code = run(&with_words("result:i32 = xor a, d"));
     assert_counts(
         &code,
         &[
-            ("LDG.E.128.CONSTANT", 1),
+            ("LDG.E.128 ", 1),
             ("+0x1000]", 1),
             ("IMAD.WIDE", 2),
             ("IADD3.X", 0),
