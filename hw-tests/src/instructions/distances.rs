@@ -30,6 +30,14 @@ fn samples() -> Vec<Instruction> {
                 c,
                 ..Default::default()
             }),
+            Instruction::new(Iadd3 {
+                dst,
+                a,
+                b,
+                c,
+                carry_in: Some([p, PredSrc::FALSE]),
+                ..Default::default()
+            }),
             Instruction::new(Mov { dst, src: b }),
             Instruction::new(Mov { dst, src: b }).when(p),
             Instruction::new(Sel { dst, a, b, cond: p }),
@@ -273,7 +281,12 @@ fn closely(mut first: Instruction, rest: &[Instruction]) -> Option<Vec<Instructi
             .map(|b| latency::distance(&first.op, a, &rest[0].op, b))
     });
     first.control = Control::stall(distances.max().filter(|&cycles| cycles > 0)? as u8);
-    Some([&[first], rest].concat())
+    let mut pair = [&[first], rest].concat();
+    // An instruction that drains can hide a source that was late.
+    if !latency::is_variable(&rest[0].op) && !latency::reads_late(&rest[0].op) {
+        pair[1].control = Control::stall(latency::LONGEST as u8);
+    }
+    Some(pair)
 }
 
 /// `rest` with each input in turn taken from each word of `write`.

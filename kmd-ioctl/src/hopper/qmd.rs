@@ -23,7 +23,7 @@ pub const DEPENDENT_SCHEDULE: u64 = 1;
 
 /// The ways, in KiB, in which an SM can split its L1 to give shared memory.
 const SHARED_CONFIGURATIONS: [u32; 9] = [8, 16, 32, 64, 100, 132, 164, 196, 228];
-const SHARED_GRANULE: u32 = 128;
+pub const SHARED_GRANULE: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {

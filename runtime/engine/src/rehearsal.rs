@@ -16,6 +16,7 @@ use std::sync::atomic::Ordering;
 
 use isa_abi::{BUFFER_ALIGNMENT, LOCAL_WINDOW, LaunchHeader, PRIVATE_WINDOW, PrintfHeader};
 use kmd_ioctl::GpuAddress;
+use kmd_ioctl::hopper::qmd::SHARED_GRANULE;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use simulator_sm::{Code, Execution, GlobalMemory, Progress, Span};
 
@@ -70,7 +71,7 @@ impl Rehearsal {
                 banks: vec![bank],
                 registers: code.registers,
                 barriers: code.barriers,
-                shared_bytes: launch.local_bytes,
+                shared_bytes: launch.local_bytes.next_multiple_of(SHARED_GRANULE),
                 local_bytes: code.private_bytes.next_multiple_of(16),
                 shared_window: LOCAL_WINDOW,
                 local_window: PRIVATE_WINDOW,
