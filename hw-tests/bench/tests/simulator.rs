@@ -43,7 +43,7 @@ fn every_kernel_gives_right_results() {
 
 #[test]
 fn every_runtime_measurement_gives_right_results() {
-    assert_every_row_is_measured(&["runtime/", "scale/", "endurance/"], 40);
+    assert_every_row_is_measured(&["runtime/", "scale/", "endurance/", "growth/"], 40);
 }
 
 #[test]

@@ -96,6 +96,20 @@ fn a_refused_build_names_its_cause() -> Outcome {
             "kernel void k(global int *p) {{ {space} volatile int a[1 << 20]; a[*p] = 1; *p = a[p[1]]; }}"
         )
     };
+    // `f` stands for the next function down.
+    let nested = |depth: u32, body: &str| {
+        let level = |n| {
+            format!(
+                "int f{}(int x) {{ return {}; }}\n",
+                n + 1,
+                body.replace('f', &format!("f{n}"))
+            )
+        };
+        let levels = String::from_iter((0..depth).map(level));
+        calling(&format!(
+            "int f0(int x) {{ return x * x + 1; }}\n{levels}#define helper f{depth}"
+        ))
+    };
     let failure = CL_BUILD_PROGRAM_FAILURE;
     for (source, options, error, cause) in [
         (
@@ -121,6 +135,14 @@ fn a_refused_build_names_its_cause() -> Outcome {
         ),
         (huge("local"), "", failure, "local"),
         (huge("private"), "", failure, "private"),
+        (nested(1100, "f(x) + 1"), "", failure, "1024"),
+        (nested(40, "f(f(x))"), "", failure, "instructions"),
+        (
+            calling("global int big[1 << 27]; int helper(int n) { return big[n]++; }"),
+            "-cl-std=CL3.0",
+            failure,
+            "program-scope",
+        ),
     ] {
         let program = setup.context.source(&[source.as_bytes()])?;
         assert_eq!(code(program.build(&[], options)), error, "{source}");

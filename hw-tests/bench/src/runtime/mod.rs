@@ -4,6 +4,7 @@ mod buffers;
 mod cache;
 mod floor;
 mod footprint;
+mod growth;
 mod launches;
 mod replay;
 mod scale;
@@ -78,6 +79,9 @@ pub fn measurements() -> Vec<Measurement> {
             uses_cache: true,
             ..measurement("memory_and_cache", &fresh_rows, run_fresh)
         },
+        alone(measurement("growth", &growth::ROWS, |size, _| {
+            growth::measure(size)
+        })),
         alone(measurement("time_held", &scale::TIME_ROWS, |size, _| {
             scale::time_held(size)
         })),
