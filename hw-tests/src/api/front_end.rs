@@ -92,13 +92,13 @@ fn a_constant_may_be_read_as_a_vector() -> Outcome {
     let body = "words[0] = as_uint(as_uchar4(words[0]) + as_uchar4(0x01020304));
         words[1] = as_uint(words[1] ? as_uchar4(1.5f) : as_uchar4(6));
         words[2] = as_uint(fabs(as_half2(0x3c00bc00)));
-        words[3] = clz(as_uchar3(0x070000)).z;
+        words[3] = clz(as_uchar3(0x070000)).z + as_uint(as_short2(8)) * as_float(as_char4(0x40000000));
         words[4] = (as_int2(-1.5) + (int)words[4]).y;
         words[5] = as_char8(0x0102030405060708)[words[5]];";
     let found = words_after(body, &[0xff, 1, 0, 0, 1, 6])?;
     assert_eq!(
         found,
-        [0x0102_0303, 0x3fc0_0000, 0x3c00_3c00, 5, 0xbff8_0001, 2]
+        [0x0102_0303, 0x3fc0_0000, 0x3c00_3c00, 21, 0xbff8_0001, 2]
     );
     Ok(())
 }

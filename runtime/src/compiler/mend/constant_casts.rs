@@ -14,8 +14,15 @@ pub fn any_in(spirv: &[u8], messages: &str) -> bool {
         || outline(spirv).any(|(op, at)| op == Op::TypeVector && word(spirv, at + 3) == Some(1))
 }
 
+pub fn avoid(assembly: &str) -> String {
+    // Such a vector may have been read as a scalar again.
+    let back = Regex::new(r"bitcast \(<1 x \w+> <([^<>]+)> to (\w+)\)");
+    let back = back.expect("the pattern is valid");
+    widen(&back.replace_all(assembly, "bitcast ($1 to $2)"))
+}
+
 /// Casts two copies of the scalar instead, and takes the first half of the result.
-pub fn widen(assembly: &str) -> String {
+fn widen(assembly: &str) -> String {
     let cast = Regex::new(r"bitcast \(<1 x (\w+)> <([^<>]+)> to <([248]) x (\w+)>\)");
     let widened = |found: &Captures<'_>| {
         let (_, [from, scalar, count, to]) = found.extract();

@@ -21,7 +21,7 @@ pub fn needs_rewriting(spirv: &[u8], messages: &str) -> bool {
 
 /// Avoids every fault, since one may hide another.
 pub fn rewrite(assembly: &str) -> String {
-    lost_decorations::shield(&constant_casts::widen(&empty_arrays::disguise(assembly)))
+    lost_decorations::shield(&constant_casts::avoid(&empty_arrays::disguise(assembly)))
 }
 
 fn word(spirv: &[u8], index: usize) -> Option<u32> {
