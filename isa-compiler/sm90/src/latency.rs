@@ -216,9 +216,11 @@ fn passes_address_unit(op: &Op) -> bool {
     )
 }
 
-/// HADD2.F32 does not share the half pipe's bypass, in or out.
-fn widens_a_half(op: &Op) -> bool {
-    matches!(op, Op::Hadd2(add) if add.widen)
+/// Halves are widened, compared and summed in three places, with no bypass between them.
+fn share_a_half_unit(producer: &Op, consumer: &Op) -> bool {
+    let widens = |op: &Op| matches!(op, Op::Hadd2(add) if add.widen);
+    let compares = |op: &Op| matches!(op, Op::Hmnmx2(_) | Op::Hset2(_) | Op::Hsetp2(_));
+    !widens(producer) && !widens(consumer) && compares(producer) == compares(consumer)
 }
 
 /// Uniform results that bypass the uniform ALU.
@@ -241,7 +243,7 @@ pub fn read_after_write(producer: &Op, consumer: &Op, read: &Access) -> u32 {
             (Double, Memory | Transcendental | Control) => 6,
             (Double, _) => 10,
             (_, Double) => 6,
-            (Half, Half) if widens_a_half(producer) || widens_a_half(consumer) => 5,
+            (Half, Half) if !share_a_half_unit(producer, consumer) => 5,
             (_, Memory | Transcendental | Control) => 4,
             _ if from == to => 4,
             _ => 5,
