@@ -89,6 +89,28 @@ impl Paths {
     pub fn exit(&mut self, lanes: Mask) {
         self.active &= !lanes;
         self.alive &= !lanes;
+        self.strand_waiters();
+    }
+
+    pub fn break_out(&mut self, barrier: ConvergenceBarrier, lanes: Mask) {
+        self.leave_barrier(barrier, lanes);
+        self.strand_waiters();
+    }
+
+    /// Only an arrival wakes the lanes at a BSYNC. If the last that they wait for has left instead,
+    /// they run some time later, and until then no other BSYNC waits for them.
+    fn strand_waiters(&mut self) {
+        while let Some((barrier, stranded)) = self.parked.iter().find_map(|path| match path.wait {
+            Wait::Bsync(barrier) => Some((barrier, self.expected(barrier, path.lanes)))
+                .filter(|(_, expected)| expected & !self.lanes_waiting(path.wait) == 0),
+            _ => None,
+        }) {
+            self.leave_barrier(barrier, stranded);
+            self.release(stranded);
+            let paths = self.parked.iter_mut();
+            (paths.filter(|path| path.lanes & stranded != 0))
+                .for_each(|path| path.wait = Wait::Yielded);
+        }
     }
 
     #[inline(always)]
@@ -101,7 +123,7 @@ impl Paths {
         self.barriers[barrier.0 as usize] = select(lanes, members, self.barrier(barrier));
     }
 
-    pub fn leave_barrier(&mut self, barrier: ConvergenceBarrier, lanes: Mask) {
+    fn leave_barrier(&mut self, barrier: ConvergenceBarrier, lanes: Mask) {
         let members = self.barrier(barrier);
         self.barriers[barrier.0 as usize] = row(|l| members[l] & !lanes);
     }

@@ -320,9 +320,7 @@ impl Warp {
                 self.paths.set_barrier(op.barrier, lanes, &[lanes; LANES]);
             }
             Op::Bsync(op) => self.paths.bsync(op.barrier, self.lanes_where(op.cond)),
-            Op::Break(op) => self
-                .paths
-                .leave_barrier(op.barrier, self.lanes_where(op.cond)),
+            Op::Break(op) => self.paths.break_out(op.barrier, self.lanes_where(op.cond)),
             Op::BmovFrom(op) => {
                 r.write(op.dst, *self.paths.barrier(op.barrier));
                 if op.clear {

@@ -20,6 +20,9 @@ pub struct Join {
     pub block: usize,
     /// The blocks, each with one predecessor, by which lanes leave the region.
     pub leaks: Vec<usize>,
+    /// Lanes may leave a region within this one for good. Those that wait there for them then sleep
+    /// on, and this join's `BSYNC` lets the others pass.
+    pub may_lose_lanes: bool,
 }
 
 pub struct Convergence {
@@ -46,6 +49,7 @@ impl Convergence {
             joins.extend(analysis.enter(block));
             analysis.leave(block);
         }
+        mark_losses(blocks, &mut joins);
         let converged = (0..count).map(|block| {
             analysis.parted[block].is_none()
                 && analysis
@@ -56,6 +60,20 @@ impl Convergence {
         Self {
             joins,
             converged: converged.collect(),
+        }
+    }
+}
+
+/// `joins` are in the order of their blocks.
+fn mark_losses<I>(blocks: &[Block<I>], joins: &mut [Join]) {
+    let exits = |block: &Block<I>| block.succs.iter().any(|&succ| blocks[succ].only_exits());
+    let (mut next, mut last_exit, mut last_left) = (0, None, None);
+    for join in joins {
+        join.may_lose_lanes = last_left > Some(join.start);
+        last_exit = last_exit.max((next..join.block).rfind(|&block| exits(&blocks[block])));
+        next = join.block;
+        if !join.leaks.is_empty() || last_exit >= Some(join.start) {
+            last_left = Some(join.block);
         }
     }
 }
@@ -107,6 +125,7 @@ impl<I> Analysis<'_, I> {
             start,
             block,
             leaks,
+            may_lose_lanes: false,
         })
     }
 

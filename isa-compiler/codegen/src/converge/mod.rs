@@ -4,20 +4,21 @@ mod analysis;
 
 use isa_sm90::*;
 
-use crate::mir::{Block, Function, Inst, Loops, is_warp_wide, polls};
-use analysis::Convergence;
+use crate::mir::{Block, Function, Inst, Kind, Loops, is_warp_wide, polls};
+use analysis::{Convergence, Join};
 
 /// Lets a loop that may wait for other lanes of its warp yield to them, and gathers the warp
 /// before operations that need all of it. Gives the blocks that the whole warp runs as one.
 pub fn prepare(function: &mut Function) -> Vec<bool> {
     let loops = Loops::new(&function.blocks);
-    let mut converged = Convergence::new(&function.blocks, |inst| &inst.op).converged;
+    let Convergence {
+        mut joins,
+        mut converged,
+    } = Convergence::new(&function.blocks, |inst| &inst.op);
     let may_wait = |block| loops.around(block).any(|header| !converged[header]);
-    // Lanes pass a `BSYNC` without those that have yielded, so from here on they may be apart.
-    let first_astray = (0..function.blocks.len())
-        .filter(|&block| may_wait(block) && function.blocks[block].insts.iter().any(polls))
-        .find_map(|block| loops.around(block).last())
-        .unwrap_or(function.blocks.len());
+    let first_astray = first_astray(&loops, function.blocks.len(), |block| {
+        may_wait(block) && function.blocks[block].insts.iter().any(polls)
+    });
 
     for (index, block) in function.blocks.iter_mut().enumerate() {
         let insts = std::mem::take(&mut block.insts);
@@ -36,10 +37,43 @@ pub fn prepare(function: &mut Function) -> Vec<bool> {
         }
     }
     converged[first_astray..].fill(false);
+
+    // What the analysis takes for a part of a warp may be all of it, as a collective needs.
+    let has_partial_collective = (function.blocks.iter().zip(&converged))
+        .any(|(block, &all)| !all && block.insts.iter().any(|inst| is_warp_wide(&inst.op)));
+    joins.retain(|join| join.may_lose_lanes && join.leaks.is_empty());
+    joins.retain(|join| has_partial_collective && join.block < first_astray);
+    for join in joins.iter().filter(|join| !converged[join.block]) {
+        gather_by_mask(function, join);
+    }
     converged
 }
 
-/// Adds `BSSY`, `BSYNC` and `BREAK`. A `BSSY`'s offset is the block that has its `BSYNC`.
+/// Lanes pass a `BSYNC` without those that have yielded, so from this block on they may be apart.
+fn first_astray(loops: &Loops, blocks: usize, yields: impl Fn(usize) -> bool) -> usize {
+    let mut yielding = (0..blocks).filter(|&block| yields(block));
+    (yielding.find_map(|block| loops.around(block).last())).unwrap_or(blocks)
+}
+
+/// Makes the lanes that start a region together leave its join together.
+fn gather_by_mask(function: &mut Function, join: &Join) {
+    let mask = function.vars.add(Kind::VECTOR).into();
+    let start = &mut function.blocks[join.start];
+    let vote = Vote {
+        ballot: mask,
+        src: PredSrc::TRUE,
+        mode: VoteMode::Any,
+        ..Vote::default()
+    };
+    start.insts.insert(start.body().len(), Inst::new(vote));
+    let wait = Warpsync {
+        mask: Some(mask),
+        ..Warpsync::default()
+    };
+    function.blocks[join.block].insts.insert(0, Inst::new(wait));
+}
+
+/// Adds `BSSY`, `BSYNC` and `BREAK`, and a `WARPSYNC` where a whole warp must not lose lanes. A `BSSY`'s offset is the block that has its `BSYNC`.
 ///
 /// Outer joins get the barriers. Past the sixteenth, lanes stay apart until an outer join, which
 /// costs only time.
@@ -52,11 +86,17 @@ pub fn insert_barriers(blocks: &mut [Block<Instruction>]) {
     let mut busy_until = [0; RegFile::B.size() as usize];
     let mut leaving: Vec<Vec<Op>> = vec![Vec::new(); blocks.len()];
     let mut waiting: Vec<Option<Op>> = vec![None; blocks.len()];
+    let mut gathering: Vec<Option<Op>> = vec![None; blocks.len()];
+    let first_astray = first_astray(&Loops::new(blocks), blocks.len(), |block| {
+        (blocks[block].insts.iter()).any(|inst| matches!(inst.op, Op::Yield(_)))
+    });
     for join in joins {
-        let Some(free) = busy_until.iter().position(|&end| end <= join.start) else {
-            waiting[join.block] = converged[join.block].then(|| Warpsync::default().into());
-            continue;
-        };
+        let free = busy_until.iter().position(|&end| end <= join.start);
+        let is_whole = converged[join.block] && join.block < first_astray;
+        if is_whole && (free.is_none() || join.may_lose_lanes) {
+            gathering[join.block] = Some(Warpsync::default().into());
+        }
+        let Some(free) = free else { continue };
         busy_until[free] = join.block;
         let (barrier, cond) = (ConvergenceBarrier(free as u32), PredSrc::TRUE);
         let start = &mut blocks[join.start];
@@ -71,10 +111,8 @@ pub fn insert_barriers(blocks: &mut [Block<Instruction>]) {
             leaving[leak].push(Break { barrier, cond }.into());
         }
     }
-    for ((block, leaving), waiting) in blocks.iter_mut().zip(leaving).zip(waiting) {
-        block.insts.splice(
-            ..0,
-            leaving.into_iter().chain(waiting).map(Instruction::new),
-        );
+    for (index, (block, leaving)) in blocks.iter_mut().zip(leaving).enumerate() {
+        let first = (leaving.into_iter().chain(waiting[index])).chain(gathering[index]);
+        block.insts.splice(..0, first.map(Instruction::new));
     }
 }

@@ -89,6 +89,59 @@ fn forty_nested_conditions_rejoin() {
     assert_counts(&code, &[("BSSY", 16)]);
 }
 
+/// Lanes wait at `b4` for some that then leave for `b5`. `guard` leads to `b1`, or else to `b6`.
+fn leaving_an_inner_join(guard: &str) -> String {
+    let work = |name: &str, from: &str| {
+        format!(
+            "store.align4.volatile own, {from}\n{}",
+            lines(8, |n| format!("{name}{n}:i32 = load.align4.volatile own"))
+        )
+    };
+    format!(
+        "{guard}
+        b1:
+        odd:i32 = and item, 1:i32
+        is_odd:i1 = icmp.ne.unsigned odd, 0:i32
+        branch is_odd, b2, b4
+        b2:
+        {}
+        leaves:i1 = icmp.ne.unsigned first7, 99:i32
+        branch leaves, b3, b4
+        b3:
+        {}
+        jump b5
+        b4:
+        {}
+        jump b5
+        b5:
+        together:i32 = ballot 1:i1
+        store.align4 own, together
+        jump b6
+        b6:
+        return",
+        work("first", "odd"),
+        work("second", "id"),
+        work("third", "item"),
+    )
+}
+
+#[test]
+fn a_warp_is_gathered_after_lanes_have_left_an_inner_join() {
+    let code = run(&leaving_an_inner_join("jump b1"));
+    assert_counts(&code, &[("BREAK", 1), ("WARPSYNC.ALL", 1)]);
+}
+
+#[test]
+fn so_is_a_warp_that_is_whole_only_by_its_data() {
+    let guard = "never:i1 = icmp.eq.unsigned id, 1000000:i32
+        branch never, b7, b1
+        b7:
+        store.align4 own, id
+        jump b6";
+    let code = run(&leaving_an_inner_join(guard));
+    assert_counts(&code, &[("BREAK", 1), ("WARPSYNC R", 1)]);
+}
+
 #[test]
 fn the_holder_of_a_spin_lock_gets_to_run() {
     let code = run("lock:local = local.0

@@ -86,7 +86,7 @@ impl Generator<'_> {
             3 if nests => self.scoped(Self::statements),
             4..6 if nests => self.scoped(Self::repeat),
             6..9 if !self.scopes.is_empty() => {
-                let (scope, condition) = (self.rng.usize(..self.scopes.len()), self.condition());
+                let (scope, condition) = (self.scope_to_leave(), self.condition());
                 self.leave_if(condition, scope);
             }
             9 if self.rng.u32(..4) == 0 => self.early_return(),
@@ -98,6 +98,16 @@ impl Generator<'_> {
                 self.vars.swap(target, other);
             }
             _ => self.vars[target] = self.expression(self.b.ty(self.vars[target]), 3),
+        }
+    }
+
+    /// Which lanes meet at a join that others jump past is not fixed.
+    fn scope_to_leave(&mut self) -> usize {
+        let any = self.rng.usize(..self.scopes.len());
+        if self.warp_wide {
+            self.scopes.len() - 1
+        } else {
+            any
         }
     }
 
@@ -209,7 +219,7 @@ impl Generator<'_> {
                 this.statements();
                 let innermost = this.scopes.len() - 1;
                 let scope = if this.rng.u32(..4) == 0 {
-                    this.rng.usize(..=innermost)
+                    this.scope_to_leave()
                 } else {
                     innermost
                 };
@@ -222,7 +232,7 @@ impl Generator<'_> {
     }
 
     fn early_return(&mut self) {
-        self.guarded(|this| match this.rng.bool() {
+        self.guarded(|this| match this.rng.bool() || this.warp_wide {
             true => this.b.ret(&[]),
             false => this.finish(),
         });
