@@ -9,7 +9,7 @@ use crate::schedule::{BoxCopy, Corner, Transfer};
 use crate::{Engine, Event, Gpu, Result, Storage, Work};
 
 /// One thread copies a fraction of what the bus carries.
-const MAX_THREADS: usize = 8;
+const MAX_THREADS: usize = 12;
 /// A further thread pays for its start from about this size.
 const BYTES_PER_THREAD: u64 = 4 << 20;
 const SMALLEST_CHUNK: u64 = 256 << 10;
