@@ -11,7 +11,8 @@ use crate::memory::{Block, Heap, Pages};
 use crate::{Module, Result};
 
 pub(crate) const STAGING_BYTES: u64 = LARGE_PAGE;
-const KEPT_STAGING_BLOCKS: usize = 32;
+/// Two for each thread of a large upload and a large download at once.
+const KEPT_STAGING_BLOCKS: usize = 48;
 const KEPT_SYNCOBJS: usize = 64;
 /// The two clocks drift by a few parts in 100,000.
 const CALIBRATION_LIFE: Duration = Duration::from_millis(20);
