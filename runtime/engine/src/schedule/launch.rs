@@ -16,7 +16,8 @@ use crate::gpu::{STAGING_BYTES, Staging};
 use crate::graph::Interval;
 use crate::{Gpu, Launch, NdRange, Result};
 
-pub const PRINTF_BUFFER_BYTES: u64 = 1 << 20;
+/// A staging block, less room for the header.
+pub const PRINTF_BUFFER_BYTES: u64 = STAGING_BYTES - 1024;
 /// A job is planned to take this part of the timeout: arguments can make a kernel far slower.
 pub const TIMEOUT_MARGIN: u32 = 100;
 /// A kernel that has never been timed is cut into this many jobs, if it has as many waves.
