@@ -13,6 +13,7 @@ pub fn rung() -> Rung {
         type_hints_keep_their_sign,
         a_conversion_round_a_loop_still_saturates_and_rounds,
         a_constant_may_be_read_as_a_vector,
+        a_conversion_of_integers_may_name_a_rounding,
     ];
     Rung::new("front_end", "a build says what the source said", cases)
 }
@@ -100,5 +101,17 @@ fn a_constant_may_be_read_as_a_vector() -> Outcome {
         found,
         [0x0102_0303, 0x3fc0_0000, 0x3c00_3c00, 21, 0xbff8_0001, 2]
     );
+    Ok(())
+}
+
+fn a_conversion_of_integers_may_name_a_rounding() -> Outcome {
+    let body = "int x = words[0];
+        words[0] = convert_char_sat_rte(x);
+        words[1] = convert_uchar_rtz(x);
+        words[2] = convert_uint_sat_rtp(x);
+        words[3] = as_uint(convert_ushort2_sat_rtn((uint2)(x, 7)));
+        words[4] = convert_ulong_rte((short)x) >> 32;";
+    let found = words_after(body, &[-300i32 as u32, 0, 1, 0, 0])?;
+    assert_eq!(found, [-128i32 as u32, 212, 0, 0x7_ffff, u32::MAX]);
     Ok(())
 }

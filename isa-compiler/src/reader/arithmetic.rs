@@ -236,14 +236,14 @@ impl Translator<'_, '_> {
         ))
     }
 
-    /// The translator leaves the packed dot products as calls to their OpenCL C names.
+    /// The translator leaves the packed dot products, and some conversions, as calls to their OpenCL C names.
     pub(super) fn read_untranslated_built_in(
         &mut self,
         mangled: &str,
         operands: &[Id],
     ) -> Result<Option<Values>> {
         let Some((function, variant)) = mangled.split_once("_4x8packed_") else {
-            return Ok(None);
+            return self.read_named_conversion(mangled, operands);
         };
         let function = function
             .trim_start_matches("_Z")

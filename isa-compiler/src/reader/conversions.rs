@@ -1,7 +1,7 @@
 //! Conversions between numbers, pointers and bit patterns.
 
 use isa_ir::Sign::{Signed, Unsigned};
-use isa_ir::{Op as IrOp, Round, Space, Type as Scalar, Values};
+use isa_ir::{Op as IrOp, Round, Sign, Space, Type as Scalar, Values};
 use spirv::{Decoration, FPRoundingMode, MemorySemantics, Op};
 
 use super::arithmetic::sign_if;
@@ -9,6 +9,7 @@ use super::translator::Class::{Any, Float, Integer, Pointer};
 use super::translator::{Operation, Translator};
 use crate::builtins::{Shorthand, float, integer, memory};
 use crate::error::{Result, malformed};
+use crate::module::Id;
 
 pub(super) fn rounding(mode: u32) -> Result<Round> {
     match FPRoundingMode::from_u32(mode) {
@@ -20,7 +21,48 @@ pub(super) fn rounding(mode: u32) -> Result<Round> {
     }
 }
 
+/// The source's sign, the result's type and sign, and whether it saturates, of a name such as
+/// `_Z22convert_uchar4_sat_rteDv4_i`.
+fn integer_conversion(mangled: &str) -> Option<(Sign, Scalar, Sign, bool)> {
+    let name = (mangled.strip_prefix("_Z")?).trim_start_matches(char::is_numeric);
+    let (result, rest) = name.strip_prefix("convert_")?.split_once('_')?;
+    let from_sign = match rest.rsplit_once("rt")?.1.as_bytes() {
+        [_, .., b'D', b'h'] => return None,
+        [_, .., b'c' | b'a' | b's' | b'i' | b'l'] => Signed,
+        [_, .., b'h' | b't' | b'j' | b'm'] => Unsigned,
+        _ => return None,
+    };
+    let to = match (result.trim_start_matches('u')).trim_end_matches(char::is_numeric) {
+        "char" => Scalar::I8,
+        "short" => Scalar::I16,
+        "int" => Scalar::I32,
+        "long" => Scalar::I64,
+        _ => return None,
+    };
+    let to_sign = sign_if(!result.starts_with('u'));
+    Some((from_sign, to, to_sign, rest.starts_with("sat_")))
+}
+
 impl Translator<'_, '_> {
+    /// llvm-spirv 19 does not translate a conversion between integers that names a rounding.
+    pub(super) fn read_named_conversion(
+        &mut self,
+        mangled: &str,
+        operands: &[Id],
+    ) -> Result<Option<Values>> {
+        let (Some((from_sign, to, to_sign, saturates)), &[source]) =
+            (integer_conversion(mangled), operands)
+        else {
+            return Ok(None);
+        };
+        let lanes = self.lanes(source, Integer)?;
+        let converted = lanes.iter().map(|&lane| match saturates {
+            true => integer::saturate(&mut self.b, lane, from_sign, to, to_sign),
+            false => self.b.resize(lane, to, from_sign),
+        });
+        Ok(Some(converted.collect()))
+    }
+
     pub(super) fn read_conversion(&mut self, operation: Operation) -> Result<Option<Values>> {
         let (id, op) = (operation.id, operation.op);
         let saturates = || self.index.is_decorated(id, Decoration::SaturatedConversion);
