@@ -32,7 +32,7 @@ endif
 
 FRONT_END_PACKAGES := clang-$(LLVM) llvm-spirv-$(LLVM) libclc-$(LLVM)
 BUILD_PACKAGES := gcc libc6-dev $(FRONT_END_PACKAGES) ocl-icd-opencl-dev
-TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libdrm-dev libopenmpi-dev openmpi-bin spirv-tools
+TEST_PACKAGES := $(BUILD_PACKAGES) clinfo libclblast1 libdrm-dev libopenmpi-dev openmpi-bin spirv-tools
 BUNDLE_PACKAGES := $(BUILD_PACKAGES) binutils patchelf xz-utils
 SCRIPTS := .ci/run $(shell grep -rlx '\#!/usr/bin/env bash' packaging scripts) scripts/drm-guest-init
 
