@@ -163,15 +163,15 @@ impl Op {
 
     /// Whether it matters which work-items execute it together.
     pub fn is_convergent(self) -> bool {
+        self.is_sub_group_operation()
+            || matches!(self, Self::Barrier | Self::SubGroupBarrier | Self::Call(_))
+    }
+
+    /// Whether its result comes from the lanes that happen to be together.
+    pub fn is_sub_group_operation(self) -> bool {
         matches!(
             self,
-            Self::Barrier
-                | Self::SubGroupBarrier
-                | Self::Shuffle(_)
-                | Self::Vote(_)
-                | Self::Ballot
-                | Self::Reduce(_)
-                | Self::Call(_)
+            Self::Shuffle(_) | Self::Vote(_) | Self::Ballot | Self::Reduce(_)
         )
     }
 

@@ -68,6 +68,7 @@ passes! {
     COPIES "copies" false copies::expand_copies;
     DIVISION "division" false division::expand_division;
     LEGALIZE "legalize" false legalize::legalize;
+    JOINS "joins" false joins::close_joins;
     FINISH "finish" false legalize::finish;
 }
 
@@ -75,6 +76,7 @@ passes! {
 ///
 /// - Blocks are numbered in reverse postorder and end in a jump, a return, or a branch to two
 ///   different blocks. Flow is reducible, and each loop has a preheader and one edge back.
+/// - No path jumps past a join that a sub-group operation depends on.
 /// - There are no calls, copies, fills, divisions, square roots, space casts or space tests.
 /// - There are no i8 or i16 values. i1 has only logic and selects. i64 has only sums, products,
 ///   logic, shifts, comparisons and conversions; shuffles are of i32.
@@ -207,6 +209,9 @@ impl Run<'_> {
         self.stage(&[DIVISION, LEGALIZE])?;
         self.stage(&[HOIST_LATE])?;
         self.run(&[SINK, FINISH])?;
+        if self.run(&[JOINS])? {
+            self.run(&[SWITCHES, SIMPLIFY, DEAD_CODE, FINISH])?;
+        }
         if self.options.verify {
             verify_legal(&self.f)
         } else {

@@ -8,6 +8,7 @@ mod images;
 mod integers;
 mod machine;
 mod maths;
+mod meetings;
 mod modules;
 mod printf;
 mod programs;

@@ -8,7 +8,7 @@
 //! Each block knows the latest block at which its lanes may have parted from others that they
 //! have not met again. A join is needed if that lies in its region.
 
-use isa_sm90::Op;
+use isa_sm90::{ConvergenceBarrier, Op, RegFile};
 
 use crate::mir::{Block, Dominators, Loops, is_warp_wide};
 
@@ -20,12 +20,15 @@ pub struct Join {
     pub block: usize,
     /// The blocks, each with one predecessor, by which lanes leave the region.
     pub leaks: Vec<usize>,
-    /// Lanes may leave a region within this one for good. Those that wait there for them then sleep
-    /// on, and this join's `BSYNC` lets the others pass.
+    /// Outer joins get the barriers, and those past the sixteenth level none.
+    pub barrier: Option<ConvergenceBarrier>,
+    /// It has no barrier, or lanes may leave a region within this one for good. Those that wait
+    /// there for them then sleep on, and this join's `BSYNC` lets the others pass.
     pub may_lose_lanes: bool,
 }
 
 pub struct Convergence {
+    /// Outer ones first.
     pub joins: Vec<Join>,
     /// Whether all the warp's lanes that have not exited run each block together.
     pub converged: Vec<bool>,
@@ -33,10 +36,20 @@ pub struct Convergence {
 
 impl Convergence {
     pub fn new<I>(blocks: &[Block<I>], op: fn(&I) -> &Op) -> Self {
+        Self::analyse(blocks, op, true)
+    }
+
+    /// Has also the joins that are not worth a barrier.
+    pub fn with_short_joins<I>(blocks: &[Block<I>], op: fn(&I) -> &Op) -> Self {
+        Self::analyse(blocks, op, false)
+    }
+
+    fn analyse<I>(blocks: &[Block<I>], op: fn(&I) -> &Op, skips_short: bool) -> Self {
         let count = blocks.len();
         let mut analysis = Analysis {
             blocks,
             op,
+            skips_short,
             loops: Loops::new(blocks),
             dominators: Dominators::new(blocks),
             parted: vec![None; count],
@@ -50,6 +63,7 @@ impl Convergence {
             analysis.leave(block);
         }
         mark_losses(blocks, &mut joins);
+        assign_barriers(&mut joins);
         let converged = (0..count).map(|block| {
             analysis.parted[block].is_none()
                 && analysis
@@ -78,9 +92,24 @@ fn mark_losses<I>(blocks: &[Block<I>], joins: &mut [Join]) {
     }
 }
 
+fn assign_barriers(joins: &mut [Join]) {
+    joins.sort_by_key(|join| (join.start, std::cmp::Reverse(join.block)));
+    let mut busy_until = [0; RegFile::B.size() as usize];
+    for join in joins {
+        match busy_until.iter().position(|&end| end <= join.start) {
+            Some(free) => {
+                busy_until[free] = join.block;
+                join.barrier = Some(ConvergenceBarrier(free as u32));
+            }
+            None => join.may_lose_lanes = true,
+        }
+    }
+}
+
 struct Analysis<'a, I> {
     blocks: &'a [Block<I>],
     op: fn(&I) -> &Op,
+    skips_short: bool,
     loops: Loops,
     dominators: Dominators,
     parted: Vec<Option<usize>>,
@@ -125,6 +154,7 @@ impl<I> Analysis<'_, I> {
             start,
             block,
             leaks,
+            barrier: None,
             may_lose_lanes: false,
         })
     }
@@ -175,7 +205,8 @@ impl<I> Analysis<'_, I> {
     /// Whether a loop's exit soon leads to another join, or is a side exit from the kernel.
     fn ends_soon(&self, block: usize, has_other_exits: bool) -> bool {
         let Block { insts, succs, .. } = &self.blocks[block];
-        insts.len() <= SHORT_BLOCK
+        self.skips_short
+            && insts.len() <= SHORT_BLOCK
             && !insts.iter().map(self.op).any(is_warp_wide)
             && match succs[..] {
                 [] => has_other_exits,

@@ -50,6 +50,8 @@ pub struct Inst {
     pub op: Op,
     /// A volatile or atomic access: neither dropped nor moved past another.
     pub volatile: bool,
+    /// A warp-wide operation of our own, which is right for whichever lanes are together.
+    pub suits_any_lanes: bool,
     pub guard: PredSrc,
     /// Names what the result is where the guard fails, if that matters. It may be of any kind.
     pub otherwise: Option<u32>,
@@ -64,6 +66,7 @@ impl Inst {
         Self {
             op: op.into(),
             volatile,
+            suits_any_lanes: false,
             guard: PredSrc::TRUE,
             otherwise: None,
         }

@@ -18,7 +18,22 @@ impl Selector<'_> {
         if !is_word || !self.divergence.is_uniform(pointer) {
             return None;
         }
+        let first = self.out.blocks[self.block].insts.len();
+        let result = self.lead_the_warp(atomic, operand, steps, reduction);
+        for inst in &mut self.out.blocks[self.block].insts[first..] {
+            inst.suits_any_lanes = true;
+        }
+        Some(result)
+    }
 
+    /// With `steps`, every lane adds the same.
+    fn lead_the_warp(
+        &mut self,
+        atomic: Atomic,
+        operand: ir::Value,
+        steps: bool,
+        reduction: ReduxOp,
+    ) -> Var {
         let (operand, zero) = (self.word(operand), self.constant(0));
         let active = self.compute(|ballot| Vote {
             ballot,
@@ -55,7 +70,7 @@ impl Selector<'_> {
             ..Inst::access(op, true)
         });
         if atomic.dst == RZ {
-            return Some(zero);
+            return zero;
         }
 
         let (src, lane, clamp) = (atomic.dst, leader.into(), Src::imm(WARP_LANES - 1));
@@ -71,7 +86,7 @@ impl Selector<'_> {
             src: SpecialReg::LtMask,
         });
         let before = self.bitwise(A & B, active, lower);
-        Some(self.steps(before, operand, first))
+        self.steps(before, operand, first)
     }
 
     /// `start`, plus a `step` for each lane of `lanes`.

@@ -12,7 +12,7 @@ fn emitted() -> Vec<Instruction> {
     let mut samples = BTreeMap::new();
     for seed in 1000..1018 {
         let options = &configurations()[seed as usize % 3];
-        let code = compile(&generate(seed, 60), options);
+        let code = compile(&generate(seed, 60, seed % 2 == 0), options);
         for inst in isa_sm90::decode_all(&code.bytes).expect("our code decodes") {
             samples.entry(forms::traits(&inst)).or_insert(inst);
         }

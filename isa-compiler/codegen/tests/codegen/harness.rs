@@ -113,13 +113,21 @@ pub fn execute(
 
 /// Gives the code of each configuration. `name` says which case failed.
 pub fn assert_agrees(name: &str, module: &Module, configurations: &[Options]) -> Vec<MachineCode> {
+    assert_gives(name, module, &interpret(module), configurations)
+}
+
+fn assert_gives(
+    name: &str,
+    module: &Module,
+    expected: &[u8],
+    configurations: &[Options],
+) -> Vec<MachineCode> {
     let valid = isa_ir::verify(module).and_then(|()| isa_ir::verify_legal(&module.functions[0]));
     valid.unwrap_or_else(|error| panic!("{name}: {error}\n{module}"));
-    let expected = interpret(module);
     let check = |(seed, options)| {
         let code = compile(module, options);
         let outcome = simulate(&code, seed).and_then(|actual| {
-            match actual.iter().zip(&expected).position(|(a, b)| a != b) {
+            match actual.iter().zip(expected).position(|(a, b)| a != b) {
                 Some(at) => Err(format!(
                     "byte {at:#x} is {:#x}, not {:#x}",
                     actual[at], expected[at]
@@ -134,4 +142,16 @@ pub fn assert_agrees(name: &str, module: &Module, configurations: &[Options]) ->
         code
     };
     (0..).zip(configurations).map(check).collect()
+}
+
+/// Runs the IR's passes but those `disabled`, and compares the machine code with `module` as it was.
+pub fn assert_agrees_once_legal(name: &str, module: &Module, disabled: Vec<String>) {
+    let options = isa_ir::Options {
+        disabled,
+        verify: true,
+        ..isa_ir::Options::default()
+    };
+    let mut legal = module.clone();
+    isa_ir::optimize(&mut legal, &options).unwrap_or_else(|error| panic!("{name}: {error}"));
+    assert_gives(name, &legal, &interpret(module), &configurations());
 }

@@ -6,7 +6,9 @@ use isa_ir_random::Program;
 use simulator_sm::FlatMemory;
 
 use crate::generator::generate;
-use crate::harness::{GROUP_SIZE, assert_agrees, compile, configurations, execute};
+use crate::harness::{
+    GROUP_SIZE, assert_agrees, assert_agrees_once_legal, compile, configurations, execute,
+};
 
 fn seeds(usual: u64) -> Range<u64> {
     let Ok(text) = std::env::var("KATYDID_SEEDS") else {
@@ -18,9 +20,9 @@ fn seeds(usual: u64) -> Range<u64> {
 
 #[test]
 fn random_programs_agree_with_the_interpreter() {
-    let (mut spilled, seeds) = (0, seeds(24));
+    let (mut spilled, seeds) = (0, seeds(16));
     for seed in seeds.clone() {
-        let module = generate(seed, 4 + seed as u32 % 40);
+        let module = generate(seed, 4 + seed as u32 % 40, false);
         let codes = assert_agrees(&format!("seed {seed}"), &module, &configurations());
         spilled += codes.iter().filter(|code| code.spill_bytes > 0).count();
     }
@@ -28,6 +30,15 @@ fn random_programs_agree_with_the_interpreter() {
         spilled >= seeds.count() / 2,
         "only {spilled} compilations spilled"
     );
+}
+
+#[test]
+fn sub_group_operations_see_every_lane_that_comes_to_them() {
+    for seed in seeds(16) {
+        let module = generate(seed, 4 + seed as u32 % 40, true);
+        let disabled = Vec::from_iter((seed % 2 == 0).then(|| "all".into()));
+        assert_agrees_once_legal(&format!("seed {seed}"), &module, disabled);
+    }
 }
 
 /// These have what only the optimiser can lower: calls, division, narrow types, irreducible flow.

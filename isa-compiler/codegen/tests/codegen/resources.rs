@@ -84,7 +84,7 @@ fn a_long_kernel_compiles_and_runs() {
         register_limit: Some(64),
         ..checked()
     };
-    let code = assert_agrees("long", &generate(7, 600), &[options]).remove(0);
+    let code = assert_agrees("long", &generate(7, 600, false), &[options]).remove(0);
     assert!(code.bytes.len() > 3000 * isa_sm90::INSTRUCTION_BYTES);
 }
 

@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Context, promote};
+use super::{Context, dispatch, promote};
 use crate::analysis::{Cfg, Dominators};
 use crate::*;
 
@@ -30,7 +30,8 @@ pub fn make_reducible(f: &mut Function, _: &Context) -> bool {
             if entries.len() == 1 {
                 regions.push(rest);
             } else {
-                add_header(f, &cfg, &entries);
+                let edges_to = |&to: &BlockId| cfg.preds(to).iter().map(move |&from| (from, to));
+                dispatch::unite(f, &Vec::from_iter(entries.iter().flat_map(edges_to)));
                 cfg = Cfg::new(f);
                 regions.push(cycle);
             }
@@ -71,48 +72,4 @@ fn cycles(cfg: &Cfg, region: &[BlockId]) -> Vec<Vec<BlockId>> {
         }
     }
     cycles
-}
-
-fn add_header(f: &mut Function, cfg: &Cfg, entries: &[BlockId]) {
-    let header = f.add_block();
-    let selector = f.add_param(header, Type::I32);
-    let mut edges = Vec::new();
-    for &target in entries {
-        let types = f.types(&f[target].params);
-        edges.push(Edge {
-            target,
-            args: types
-                .into_iter()
-                .map(|ty| f.add_param(header, ty))
-                .collect(),
-        });
-    }
-    let unused: Vec<Value> = f
-        .types(&f[header].params)
-        .into_iter()
-        .map(|ty| f.undef(ty))
-        .collect();
-    let mut start = 1;
-    for (i, &entry) in entries.iter().enumerate() {
-        let mut template = unused.clone();
-        template[0] = f.constant(Type::I32, i as u64);
-        for &pred in cfg.preds(entry) {
-            for edge in f[pred]
-                .terminator
-                .edges_mut()
-                .iter_mut()
-                .filter(|edge| edge.target == entry)
-            {
-                let mut args = template.clone();
-                args[start..start + edge.args.len()].copy_from_slice(&edge.args);
-                *edge = Edge {
-                    target: header,
-                    args,
-                };
-            }
-        }
-        start += f[entry].params.len();
-    }
-    f[header].terminator =
-        Terminator::Switch(selector, (0..entries.len() as u64 - 1).collect(), edges);
 }

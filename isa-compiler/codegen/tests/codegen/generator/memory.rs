@@ -136,10 +136,9 @@ impl Generator<'_> {
             ..
         } = self.pointers;
         match self.rng.u32(..10) {
-            // A loop that could be polling yields, after which lanes may run apart.
-            0 if !self.warp_wide => self.update_own(global),
-            1 if !self.warp_wide => self.update_own(local),
-            2 if !self.warp_wide => self.count(),
+            0 => self.update_own(global),
+            1 => self.update_own(local),
+            2 => self.count(),
             3 => self.index_arguments(),
             kind => {
                 let base = self.pick(&[global, local, private]);
@@ -165,7 +164,7 @@ impl Generator<'_> {
                 bytes: bytes as u8,
                 sign,
             }),
-            volatile: !self.warp_wide && self.rng.u32(..8) == 0,
+            volatile: self.rng.u32(..8) == 0,
             ..Access::aligned(bytes)
         };
         let pointer = self.scratch_address(base, bytes);

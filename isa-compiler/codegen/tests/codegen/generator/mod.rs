@@ -17,7 +17,9 @@ const TYPES: [Type; 10] = {
     [I32, I32, I32, I64, I64, F32, F64, F16, I1, I1]
 };
 
-pub fn generate(seed: u64, statements: u32) -> Module {
+/// With `warp_wide`, results depend on which lanes run together, and the form is legal only once
+/// the optimiser has closed the joins.
+pub fn generate(seed: u64, statements: u32, warp_wide: bool) -> Module {
     let mut rng = Rng::with_seed(seed);
     let mut module = Module::default();
     let local = module.add_local(GROUP_SIZE * memory::SCRATCH_BYTES, 16);
@@ -28,7 +30,7 @@ pub fn generate(seed: u64, statements: u32) -> Module {
     let pointers = memory::Pointers::new(&mut b, buffer, local);
     let count = TYPES.len() + rng.choice([0, 4, 30]).unwrap_or(0);
     let mut generator = Generator {
-        warp_wide: rng.bool(),
+        warp_wide,
         rng,
         b,
         pointers,
@@ -62,7 +64,6 @@ struct Generator<'f> {
     vars: Vec<Value>,
     scopes: Vec<Scope>,
     statements: u32,
-    /// Whether results may depend on which lanes run together.
     warp_wide: bool,
 }
 
@@ -86,7 +87,7 @@ impl Generator<'_> {
             3 if nests => self.scoped(Self::statements),
             4..6 if nests => self.scoped(Self::repeat),
             6..9 if !self.scopes.is_empty() => {
-                let (scope, condition) = (self.scope_to_leave(), self.condition());
+                let (scope, condition) = (self.rng.usize(..self.scopes.len()), self.condition());
                 self.leave_if(condition, scope);
             }
             9 if self.rng.u32(..4) == 0 => self.early_return(),
@@ -98,16 +99,6 @@ impl Generator<'_> {
                 self.vars.swap(target, other);
             }
             _ => self.vars[target] = self.expression(self.b.ty(self.vars[target]), 3),
-        }
-    }
-
-    /// Which lanes meet at a join that others jump past is not fixed.
-    fn scope_to_leave(&mut self) -> usize {
-        let any = self.rng.usize(..self.scopes.len());
-        if self.warp_wide {
-            self.scopes.len() - 1
-        } else {
-            any
         }
     }
 
@@ -219,7 +210,7 @@ impl Generator<'_> {
                 this.statements();
                 let innermost = this.scopes.len() - 1;
                 let scope = if this.rng.u32(..4) == 0 {
-                    this.scope_to_leave()
+                    this.rng.usize(..=innermost)
                 } else {
                     innermost
                 };
@@ -232,7 +223,7 @@ impl Generator<'_> {
     }
 
     fn early_return(&mut self) {
-        self.guarded(|this| match this.rng.bool() || this.warp_wide {
+        self.guarded(|this| match this.rng.bool() {
             true => this.b.ret(&[]),
             false => this.finish(),
         });
