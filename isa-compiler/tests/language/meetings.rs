@@ -89,3 +89,43 @@ fn in_a_branch_after_a_lock() {
     let body = format!("{IN_TURNS} if (id % 4 == 0) result = sub_group_non_uniform_reduce_add(1);");
     check(&body, |id| 8 * i32::from(id % 4 == 0));
 }
+
+#[test]
+fn after_a_lock_in_the_same_branch() {
+    let body =
+        format!("if (id % 4 == 0) {{ {IN_TURNS} result = sub_group_non_uniform_reduce_add(1); }}");
+    check(&body, |id| 8 * i32::from(id % 4 == 0));
+}
+
+#[test]
+fn after_a_lock_whose_holder_loops_and_branches() {
+    let body = "if (id % 4 == 0) {
+            int ticket = atomic_inc(n);
+            while (n[1] != ticket);
+            for (int i = 0; i < get_num_groups(0) * 3; i++) n[2]++;
+            if (id & 4) for (int i = 0; i < id; i++) n[3]++;
+            atomic_inc(n + 1);
+            result = sub_group_non_uniform_reduce_add(1);
+        }";
+    check(body, |id| 8 * i32::from(id % 4 == 0));
+}
+
+#[test]
+fn after_a_lock_in_each_round_of_a_loop_that_some_leave_early() {
+    let body = format!(
+        "for (int round = 0; round <= (id & 1); round++) {{
+             {IN_TURNS}
+             result += sub_group_non_uniform_reduce_add(1);
+         }}"
+    );
+    check(&body, |id| 32 + 16 * (id & 1));
+}
+
+#[test]
+fn while_waiting_for_a_lock() {
+    let body = "int ticket = atomic_inc(n);
+        while (n[1] != ticket) data[id] = sub_group_non_uniform_reduce_add(1);
+        atomic_inc(n + 1);
+        result = sub_group_reduce_add(1);";
+    check(body, |_| 32);
+}

@@ -1,16 +1,15 @@
 //! Finds where lanes that have parted should wait for each other.
 //!
-//! Lanes meet wherever paths merge or leave a loop. Such a join's region starts at its
-//! dominator, lifted out of the loops that the join is not in, and has the blocks from there that
-//! lead to the join. Every lane that starts the region arrives, leaks out of it, or exits.
-//! Lanes wait at a join only for those that can still reach it, so waits form no cycle.
+//! Lanes meet wherever paths merge or leave a loop. They wait at such a join only for those in its
+//! region, which can still reach it, so waits form no cycle.
 //!
 //! Each block knows the latest block at which its lanes may have parted from others that they
 //! have not met again. A join is needed if that lies in its region.
 
 use isa_sm90::{ConvergenceBarrier, Op, RegFile};
 
-use crate::mir::{Block, Dominators, Loops, is_warp_wide};
+use super::regions::Regions;
+use crate::mir::{Block, Loops, is_warp_wide};
 
 /// Lanes may run this many instructions apart to save a barrier.
 const SHORT_BLOCK: usize = 6;
@@ -18,7 +17,6 @@ const SHORT_BLOCK: usize = 6;
 pub struct Join {
     pub start: usize,
     pub block: usize,
-    /// The blocks, each with one predecessor, by which lanes leave the region.
     pub leaks: Vec<usize>,
     /// Outer joins get the barriers, and those past the sixteenth level none.
     pub barrier: Option<ConvergenceBarrier>,
@@ -45,17 +43,16 @@ impl Convergence {
     }
 
     fn analyse<I>(blocks: &[Block<I>], op: fn(&I) -> &Op, skips_short: bool) -> Self {
-        let count = blocks.len();
+        let (count, loops) = (blocks.len(), &Loops::new(blocks));
         let mut analysis = Analysis {
             blocks,
             op,
             skips_short,
-            loops: Loops::new(blocks),
-            dominators: Dominators::new(blocks),
+            loops,
+            regions: Regions::new(blocks, loops),
             parted: vec![None; count],
             thinning: vec![false; count],
             leaves_parent: vec![false; count],
-            visited_for: vec![0; count],
         };
         let mut joins = Vec::new();
         for block in 0..count {
@@ -110,14 +107,13 @@ struct Analysis<'a, I> {
     blocks: &'a [Block<I>],
     op: fn(&I) -> &Op,
     skips_short: bool,
-    loops: Loops,
-    dominators: Dominators,
+    loops: &'a Loops,
+    regions: Regions<'a, I>,
     parted: Vec<Option<usize>>,
     /// Of a loop: its lanes may leave it in different rounds.
     thinning: Vec<bool>,
     /// Of a loop: one of its exits leaves the loop around it too.
     leaves_parent: Vec<bool>,
-    visited_for: Vec<usize>,
 }
 
 impl<I> Analysis<'_, I> {
@@ -130,17 +126,15 @@ impl<I> Analysis<'_, I> {
                 .copied()
                 .filter(|&pred| pred < block)
         };
-        let dominator = self.dominators.immediate(block);
         self.parted[block] = preds().map(|pred| self.parted_on_edge(pred, block)).max()?;
 
-        let outermost = self.loops.around_only(dominator, block).last();
-        let start = outermost.map_or(dominator, |header| self.loops.preheader(header));
+        let start = self.regions.start(block);
         let merges = preds().count() > 1;
-        let meets = (merges || outermost.is_some()) && !blocks[block].only_exits();
+        let meets = (merges || self.regions.leaves_loop(block)) && !blocks[block].only_exits();
         if !meets || self.parted[block] < Some(start) {
             return None;
         }
-        let leaks = self.leaks(start, block);
+        let leaks = self.regions.before(block).leaks;
         let parted = if leaks.is_empty() {
             self.parted[start]
         } else {
@@ -213,24 +207,5 @@ impl<I> Analysis<'_, I> {
                 [succ] => self.blocks[succ].preds.len() > 1 && !self.loops.is_header(succ),
                 _ => false,
             }
-    }
-
-    fn leaks(&mut self, start: usize, join: usize) -> Vec<usize> {
-        let mut region = Vec::new();
-        let mut pending = self.blocks[join].preds.clone();
-        self.visited_for[join] = join;
-        while let Some(block) = pending.pop() {
-            if std::mem::replace(&mut self.visited_for[block], join) != join {
-                region.push(block);
-                pending.extend(self.blocks[block].preds.iter().filter(|_| block != start));
-            }
-        }
-        let succs = region
-            .iter()
-            .flat_map(|&block| &self.blocks[block].succs)
-            .copied();
-        succs
-            .filter(|&succ| self.visited_for[succ] != join && !self.blocks[succ].only_exits())
-            .collect()
     }
 }
