@@ -169,7 +169,10 @@ impl Kernel {
             let is_overdue = context.job_time > self.config.job_timeout;
             if let Some(fences) = context.job.take_if(|_| is_overdue) {
                 log::error!("simulated job timeout on channel {id}");
-                context.hung = false;
+                // Not when it hung: the job may have reported by then, and its program gone on.
+                if std::mem::take(&mut context.hung) {
+                    self.count_mishap(state);
+                }
                 state.kill_channel(id);
                 self.finish_job(state, fences, Err(Errno::ECANCELED));
             }
@@ -194,10 +197,11 @@ impl Kernel {
         let Some(mishap) = state.next_job_suffers.take() else {
             return;
         };
-        self.count_mishap(state);
-        match mishap {
-            Mishap::Timeout => context.hung = true,
-            _ => self.fault(hardware, state, id, "injected"),
+        if mishap == Mishap::Timeout {
+            context.hung = true;
+        } else {
+            self.count_mishap(state);
+            self.fault(hardware, state, id, "injected");
         }
     }
 }

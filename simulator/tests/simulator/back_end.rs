@@ -151,6 +151,26 @@ fn a_timeout_ends_the_fences_but_not_the_work() {
     assert_eq!(rig.word(never), 0);
 }
 
+#[test]
+fn a_mishap_of_a_job_is_counted_only_once_its_channel_is_dead() {
+    for mishap in ["timeout", "gpu-fault"] {
+        let census = CensusFile::new();
+        let rig = Rig::with(Config {
+            injections: vec![Injection::parse(&format!("{mishap}@1:EXEC")).unwrap()],
+            job_timeout: Duration::from_millis(200),
+            ..census.config()
+        });
+        let (lane, word) = (rig.bare_lane(ChannelKind::Compute), rig.place(&[0u32]));
+        lane.start(|push| push.release_now(release(word, 1)));
+        let deadline = Instant::now() + PATIENCE;
+        while census.read().mishaps == 0 {
+            assert!(Instant::now() < deadline, "{mishap} was never counted");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        assert!(lane.is_dead(), "{mishap}");
+    }
+}
+
 /// Makes every call of the back end once, and releases what it made.
 fn use_everything(device: &dyn kmd_ioctl::Device) -> Result<()> {
     let _video = device.allocate(Domain::Video, VIDEO, LARGE_PAGE)?;
