@@ -6,7 +6,7 @@ use kmd_ioctl::hopper::{Copy2d, FillPattern};
 use kmd_ioctl::{ChannelKind, Domain, Error, Job, LARGE_PAGE, Result};
 use simulator::{Census, Config, Injection};
 
-use crate::rig::{PATIENCE, Rig, release};
+use crate::rig::{PATIENCE, Rig, release, wait_until};
 
 const VIDEO: u64 = 1 << 36;
 
@@ -162,11 +162,9 @@ fn a_mishap_of_a_job_is_counted_only_once_its_channel_is_dead() {
         });
         let (lane, word) = (rig.bare_lane(ChannelKind::Compute), rig.place(&[0u32]));
         lane.start(|push| push.release_now(release(word, 1)));
-        let deadline = Instant::now() + PATIENCE;
-        while census.read().mishaps == 0 {
-            assert!(Instant::now() < deadline, "{mishap} was never counted");
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_until(&format!("{mishap} was never counted"), || {
+            census.read().mishaps != 0
+        });
         assert!(lane.is_dead(), "{mishap}");
     }
 }

@@ -162,14 +162,17 @@ impl Rig {
     }
 
     pub fn wait_for_word(&self, address: GpuAddress, value: u32) {
-        let deadline = Instant::now() + PATIENCE;
-        while self.word(address) != value {
-            assert!(
-                Instant::now() < deadline,
-                "{address:#x} never became {value}"
-            );
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_until(&format!("{address:#x} never became {value}"), || {
+            self.word(address) == value
+        });
+    }
+}
+
+pub fn wait_until(failure: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "{failure}");
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
