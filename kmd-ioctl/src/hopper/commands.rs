@@ -127,6 +127,13 @@ impl PushBuffer {
         self.semaphore(address, value, sem_execute::OPERATION_ACQ_CIRC_GEQ);
     }
 
+    /// The same, but the channel's group gives up its turn on the engine meanwhile. That costs a few
+    /// microseconds, and is right when another group is to release the word.
+    pub fn acquire_yielding(&mut self, address: GpuAddress, value: u32) {
+        let execute = sem_execute::OPERATION_ACQ_CIRC_GEQ | sem_execute::ACQUIRE_SWITCH_TSG;
+        self.semaphore(address, value, execute);
+    }
+
     pub fn interrupt(&mut self) {
         self.methods(host::SUBCHANNEL, host::NON_STALL_INTERRUPT, [0]);
     }

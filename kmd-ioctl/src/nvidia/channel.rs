@@ -98,7 +98,7 @@ impl RingChannel {
         // SAFETY: the range is mapped, and the GPU does not know it yet.
         unsafe { page.at::<u8>(USERD, 512).write_bytes(0, 512) };
         drain_write_combining();
-        let timeline = Timeline::new(space.allocate_page(Domain::Host)?);
+        let timeline = Timeline::new(space.allocate_page(Domain::Host)?, group.object.handle);
         // A channel that waits holds up every other in its subcontext, so each has its own.
         let subcontext = (kind == ChannelKind::Compute)
             .then(|| group.subcontext(space))
@@ -261,7 +261,11 @@ impl Channel for RingChannel {
         let slot = JOB_SLOTS + (number % (MAX_JOBS + 1)) as usize * JOB_SLOT_BYTES;
         if !waits.is_empty() {
             for (timeline, awaited) in waits {
-                self.methods.acquire(timeline.address(), awaited as u32);
+                if timeline.group == self.timeline.group {
+                    self.methods.acquire(timeline.address(), awaited as u32);
+                } else {
+                    (self.methods).acquire_yielding(timeline.address(), awaited as u32);
+                }
                 self.acquired.push_back((number, timeline));
             }
             self.push_own_methods(slot + FENCE_METHOD_BYTES);

@@ -15,10 +15,12 @@ const COUNT_OFFSET: usize = 2048;
 pub struct Timeline {
     page: BoundMemory,
     submitted: AtomicU64,
+    /// The handle of the channel's group.
+    pub group: u32,
 }
 
 impl Timeline {
-    pub fn new(page: BoundMemory) -> Arc<Self> {
+    pub fn new(page: BoundMemory, group: u32) -> Arc<Self> {
         // SAFETY: the page is mapped, and neither the GPU nor the module knows it yet.
         unsafe {
             page.at::<u8>(0, COUNT_OFFSET + 4)
@@ -27,6 +29,7 @@ impl Timeline {
         Arc::new(Self {
             page,
             submitted: AtomicU64::new(0),
+            group,
         })
     }
 
