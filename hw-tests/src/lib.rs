@@ -28,6 +28,7 @@ pub fn rungs() -> Vec<Rung> {
         instructions::rung(),
         clients::platform::rung(),
         clients::buffers::rung(),
+        clients::pinned::rung(),
         clients::kernels::rung(),
         clients::large_copies::rung(),
         clients::maths::rung(),

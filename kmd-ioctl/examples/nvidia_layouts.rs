@@ -15,7 +15,7 @@ const FOLDERS: [&str; 3] = [
 ];
 const HEADERS: &str = "stddef.h nvmisc.h nvos.h nvstatus.h nv-ioctl.h nv_escape.h nv-unix-nvos-params-wrappers.h \
     alloc/alloc_channel.h class/cl0000.h class/cl0005.h class/cl003e.h class/cl0040.h class/cl0070.h \
-    class/cl0080.h class/cl2080.h class/cl9067.h class/cl90f1.h class/cla06c.h class/clb0b5sw.h \
+    class/cl0071.h class/cl0080.h class/cl2080.h class/cl9067.h class/cl90f1.h class/cla06c.h class/clb0b5sw.h \
     class/clc361.h class/clc661.h class/clc86f.h ctrl/ctrl0000/ctrl0000gpu.h ctrl/ctrl2080/ctrl2080ce.h \
     ctrl/ctrl2080/ctrl2080event.h ctrl/ctrl2080/ctrl2080fb.h ctrl/ctrl2080/ctrl2080gpu.h \
     ctrl/ctrl2080/ctrl2080gr.h ctrl/ctrla06c.h ctrl/ctrlc36f.h";

@@ -56,6 +56,9 @@ pub enum Domain {
     VideoMapped,
     /// Pinned host memory, in [`SMALL_PAGE`]s, cached on the CPU and coherent.
     Host,
+    /// The same, but ordinary memory to the rest of the system, so that direct I/O and other
+    /// processes can use it. Not every kernel driver has it.
+    OrdinaryHost,
 }
 
 /// Memory that is bound into a device's address space. Dropping it unbinds and frees it, without

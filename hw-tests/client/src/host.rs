@@ -59,7 +59,7 @@ impl HostMemory {
 #[derive(Debug)]
 pub struct Mapping {
     pub(crate) buffer: Buffer,
-    /// Valid only until the unmap, so it is never handed out.
+    /// Valid only until the unmap, so only `leak` hands it out.
     memory: HostMemory,
 }
 
@@ -74,6 +74,12 @@ impl Mapping {
 
     pub fn pointer(&self) -> *mut c_void {
         self.memory.pointer()
+    }
+
+    /// Leaves it mapped, and its buffer alive, for the rest of the process.
+    pub fn leak(self) -> HostMemory {
+        std::mem::forget(self.buffer);
+        self.memory
     }
 
     pub fn load<T: Pod>(&self) -> Vec<T> {

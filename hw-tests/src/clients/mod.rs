@@ -4,6 +4,7 @@ pub mod buffers;
 pub mod kernels;
 pub mod large_copies;
 pub mod maths;
+pub mod pinned;
 pub mod platform;
 mod setup;
 pub mod variants;

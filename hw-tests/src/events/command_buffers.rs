@@ -257,7 +257,7 @@ fn copies_of_host_memory_run_between_the_launches() -> Outcome {
     let stage = Stage::new()?;
     let queue = stage.queue(PROFILING)?;
     // The larger size does not fit a channel's own memory.
-    for count in [4, 20_000] {
+    for count in [4, 70_000] {
         let [input, middle, output] = [(); 3].map(|()| HostMemory::zeroed(4 * count));
         let kernel = stage.program.kernel("step_each", &[])?;
         kernel.set(1, &3u32).and(kernel.set(2, &1u32))?;

@@ -40,7 +40,7 @@ fn arguments_are_taken_at_enqueue_and_host_memory_when_the_write_runs(stage: &St
         *std::hint::black_box(&mut pattern) = [99];
 
         let mut writes = Vec::new();
-        for size in [4, 300_000] {
+        for size in [4, 100_000, 300_000] {
             let (host, buffer) = (HostMemory::zeroed(size), stage.context.buffer(0, size)?);
             pair.queue(1).start_write(&buffer, 0, host, &[&gate])?;
             let bytes = noise::<u8>(1, size);

@@ -143,6 +143,10 @@ impl Device for Nouveau {
     }
 
     fn allocate(&self, domain: Domain, address: GpuAddress, size: u64) -> Result<Box<dyn Memory>> {
+        // nouveau cannot bind a program's pages, and only the simulator's objects are ordinary ones.
+        if domain == Domain::OrdinaryHost && !self.info.simulated {
+            return Err(error_of("pinning ordinary memory", Errno::ENOTSUP));
+        }
         self.space.allocate(domain, address, size)
     }
 

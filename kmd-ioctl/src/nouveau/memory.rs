@@ -52,7 +52,7 @@ impl AddressSpace {
             Domain::Video => (LARGE_PAGE, LARGEST_VIDEO_OBJECT),
             // What the CPU maps is one object, as its mapping must be contiguous.
             Domain::VideoMapped => (LARGE_PAGE, size),
-            Domain::Host => (SMALL_PAGE, size),
+            Domain::Host | Domain::OrdinaryHost => (SMALL_PAGE, size),
         };
         if size == 0
             || !(address | size).is_multiple_of(page)
@@ -159,7 +159,7 @@ fn new_object(file: &DrmFile, domain: Domain, size: u64, no_share: u32) -> Resul
             uapi::GEM_TILE_NONCONTIG,
             LARGE_PAGE,
         ),
-        Domain::Host => (
+        Domain::Host | Domain::OrdinaryHost => (
             uapi::GEM_DOMAIN_GART | uapi::GEM_DOMAIN_MAPPABLE,
             0,
             SMALL_PAGE,

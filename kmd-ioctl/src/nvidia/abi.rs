@@ -49,6 +49,11 @@ abi! {
     struct nv_ioctl_register_fd_t { ctl_fd: i32 };
     struct nv_ioctl_alloc_os_event_t { hClient: u32, hDevice: u32, fd: u32, Status: u32 };
     struct NVOS00_PARAMETERS { hRoot: u32, hObjectParent: u32, hObjectOld: u32, status: u32 };
+    struct NVOS02_PARAMETERS {
+        hRoot: u32, hObjectParent: u32, hObjectNew: u32, hClass: u32, flags: u32, pMemory: u64,
+        limit: u64, status: u32,
+    };
+    struct nv_ioctl_nvos02_parameters_with_fd { params: NVOS02_PARAMETERS, fd: i32 };
     struct NVOS33_PARAMETERS {
         hClient: u32, hDevice: u32, hMemory: u32, offset: u64, length: u64, pLinearAddress: u64,
         status: u32, flags: u32,
@@ -110,6 +115,7 @@ abi! {
     const NV_ESC_REGISTER_FD = 201;
     const NV_ESC_ALLOC_OS_EVENT = 206;
     const NV_ESC_CHECK_VERSION_STR = 210;
+    const NV_ESC_RM_ALLOC_MEMORY = 0x27;
     const NV_ESC_RM_FREE = 0x29;
     const NV_ESC_RM_CONTROL = 0x2a;
     const NV_ESC_RM_ALLOC = 0x2b;
@@ -126,6 +132,7 @@ abi! {
     const FERMI_VASPACE_A = 0x90f1;
     const NV01_MEMORY_VIRTUAL = 0x70;
     const NV01_MEMORY_SYSTEM = 0x3e;
+    const NV01_MEMORY_SYSTEM_OS_DESCRIPTOR = 0x71;
     const NV01_MEMORY_LOCAL_USER = 0x40;
     const NV01_EVENT_OS_EVENT = 0x79;
     const HOPPER_USERMODE_A = 0xc661;
@@ -164,6 +171,9 @@ abi! {
             | DRF_DEF(OS32, _ATTR, _PHYSICALITY, _NONCONTIGUOUS) | DRF_DEF(OS32, _ATTR, _COHERENCY, _CACHED)";
     const HOST_ATTR2 = 1 | 2 << 2
         => "DRF_DEF(OS32, _ATTR2, _ZBC, _PREFER_NO_ZBC) | DRF_DEF(OS32, _ATTR2, _GPU_CACHEABLE, _NO)";
+    const PIN_FLAGS = 1 << 4 | 1 << 12 | 1 << 30
+        => "DRF_DEF(OS02, _FLAGS, _PHYSICALITY, _NONCONTIGUOUS) | DRF_DEF(OS02, _FLAGS, _LOCATION, _PCI) \
+            | DRF_DEF(OS02, _FLAGS, _COHERENCY, _CACHED) | DRF_DEF(OS02, _FLAGS, _MAPPING, _NO_MAP)";
     const VIDEO_ATTR = 3 << 23 | 3 << 27
         => "DRF_DEF(OS32, _ATTR, _PAGE_SIZE, _HUGE) | DRF_DEF(OS32, _ATTR, _PHYSICALITY, _ALLOW_NONCONTIGUOUS)";
     const VIDEO_ATTR2 = 1 | 1 << 2 | 1 << 20

@@ -125,7 +125,11 @@ impl Device for NvidiaDevice {
     }
 
     fn allocate(&self, domain: Domain, address: GpuAddress, size: u64) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(self.shared.space.allocate(domain, address, size)?))
+        let space = &self.shared.space;
+        Ok(match domain {
+            Domain::OrdinaryHost => Box::new(space.allocate_ordinary(address, size)?),
+            _ => Box::new(space.allocate(domain, address, size)?),
+        })
     }
 
     fn open_channel(&self, kind: ChannelKind) -> Result<Box<dyn Channel>> {

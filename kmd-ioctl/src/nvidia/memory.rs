@@ -9,6 +9,7 @@ use memmap2::MmapRaw;
 
 use super::abi::*;
 use super::rm::{Client, Object};
+use super::shared_pages::SharedPages;
 use crate::{Domain, GpuAddress, LARGE_PAGE, LOW_ADDRESS_END, Memory, Result, SMALL_PAGE};
 
 /// The handles here are freed with the client.
@@ -20,7 +21,8 @@ pub struct AddressSpace {
     range: u32,
     /// The back end's own memory goes where nouveau's would: in the kernel's range.
     next_own_address: AtomicU64,
-    _keeps_gpu_initialised: File,
+    /// It keeps the GPU initialised.
+    node: File,
 }
 
 impl AddressSpace {
@@ -67,7 +69,7 @@ impl AddressSpace {
             space,
             range,
             next_own_address: AtomicU64::new(LOW_ADDRESS_END),
-            _keeps_gpu_initialised: node,
+            node,
         }))
     }
 
@@ -106,15 +108,7 @@ impl AddressSpace {
         };
         // SAFETY: both memory classes take this structure.
         let object = unsafe { self.client.alloc(self.device, class, params) }?;
-        self.client.map_for_gpu(NVOS46_PARAMETERS {
-            hDevice: self.device,
-            hDma: self.range,
-            hMemory: object.handle,
-            length: size,
-            flags,
-            dmaOffset: address,
-            ..zeroed()
-        })?;
+        self.bind(&object, address, size, flags)?;
         let mapping = (domain != Domain::Video)
             .then(|| {
                 self.client
@@ -126,6 +120,30 @@ impl AddressSpace {
             object,
             address,
             _space: self.clone(),
+        })
+    }
+
+    /// Memory of [`Domain::OrdinaryHost`].
+    pub fn allocate_ordinary(self: &Arc<Self>, address: GpuAddress, size: u64) -> Result<Pinned> {
+        let pages = SharedPages::new(size)?;
+        let object = (self.client).pin(&self.node, self.device, pages.start().as_ptr(), size)?;
+        self.bind(&object, address, size, MAP_FIXED | MAP_HOST)?;
+        Ok(Pinned {
+            _object: object,
+            pages,
+            _space: self.clone(),
+        })
+    }
+
+    fn bind(&self, memory: &Object, address: GpuAddress, size: u64, flags: u32) -> Result<()> {
+        self.client.map_for_gpu(NVOS46_PARAMETERS {
+            hDevice: self.device,
+            hDma: self.range,
+            hMemory: memory.handle,
+            length: size,
+            flags,
+            dmaOffset: address,
+            ..zeroed()
         })
     }
 
@@ -168,5 +186,17 @@ impl BoundMemory {
 impl Memory for BoundMemory {
     fn cpu(&self) -> Option<NonNull<u8>> {
         NonNull::new(self.mapping.as_ref()?.as_mut_ptr())
+    }
+}
+
+pub struct Pinned {
+    _object: Object,
+    pages: SharedPages,
+    _space: Arc<AddressSpace>,
+}
+
+impl Memory for Pinned {
+    fn cpu(&self) -> Option<NonNull<u8>> {
+        Some(self.pages.start())
     }
 }

@@ -12,6 +12,7 @@ mod fence;
 mod memory;
 mod rm;
 mod series;
+mod shared_pages;
 mod syncobj;
 
 pub(crate) use discover::survey;

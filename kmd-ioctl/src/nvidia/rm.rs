@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
 use nix::errno::Errno;
@@ -176,6 +177,38 @@ impl Client {
         // SAFETY: the size is that of `params`, and there is no pointer in it.
         unsafe { self.control_with_pointers(object, command, pointer, size_of::<T>()) }?;
         Ok(params)
+    }
+
+    /// Pins pages of this process until the object is dropped. `gpu_node` is an open GPU's.
+    pub fn pin(
+        self: &Arc<Self>,
+        gpu_node: &File,
+        parent: u32,
+        start: *mut u8,
+        bytes: u64,
+    ) -> Result<Object> {
+        // This escape makes up no handle. Those that the module makes up have the top bit set.
+        static NEXT: AtomicU32 = AtomicU32::new(0);
+        let handle = NEXT.fetch_add(1, Ordering::Relaxed) % (1 << 30) + (1 << 30);
+        let params = NVOS02_PARAMETERS {
+            hRoot: self.root,
+            hObjectParent: parent,
+            hObjectNew: handle,
+            hClass: NV01_MEMORY_SYSTEM_OS_DESCRIPTOR,
+            flags: PIN_FLAGS,
+            pMemory: start as u64,
+            limit: bytes - 1,
+            status: 0,
+        };
+        let mut call = nv_ioctl_nvos02_parameters_with_fd { params, fd: -1 };
+        // SAFETY: this is the escape's structure, and the module checks the range and touches none of it.
+        unsafe { escape(gpu_node, NV_ESC_RM_ALLOC_MEMORY, &mut call) }?;
+        check("class", params.hClass, call.params.status)?;
+        Ok(Object {
+            client: self.clone(),
+            parent,
+            handle,
+        })
     }
 
     pub fn map_for_gpu(&self, mut call: NVOS46_PARAMETERS) -> Result<()> {

@@ -8,6 +8,7 @@ use kmd_ioctl::{Device, DeviceInfo, Domain, LARGE_PAGE, Syncobj};
 use parking_lot::Mutex;
 
 use crate::memory::{Block, Heap, Pages};
+use crate::pinned::Pins;
 use crate::{Module, Result};
 
 pub(crate) const STAGING_BYTES: u64 = LARGE_PAGE;
@@ -23,6 +24,7 @@ pub struct Gpu {
     pub(crate) buffers: Heap,
     pub(crate) programs: Heap,
     pub(crate) scripts: Heap,
+    pub(crate) pins: Pins,
     /// The kernels that copy and fill, once one has been needed.
     pub(crate) shaders: OnceLock<Arc<Module>>,
     /// Counts the programs loaded, so that a channel knows when its instruction cache is stale.
@@ -40,6 +42,7 @@ impl Gpu {
             buffers: Heap::new(device.clone(), Domain::Video),
             programs: Heap::new(device.clone(), Domain::VideoMapped),
             scripts: Heap::low(device.clone(), Domain::VideoMapped),
+            pins: Pins::new(device.clone()),
             shaders: OnceLock::new(),
             device,
             code_epoch: AtomicU64::new(0),

@@ -106,7 +106,13 @@ impl Queue {
         self.is_timed.then(|| self.gpu.time())
     }
 
-    fn task(&self, work: Work, keep: Keep, queued: Option<u64>) -> (Arc<Record>, Box<Task>) {
+    fn task(
+        &self,
+        mut work: Work,
+        mut keep: Keep,
+        queued: Option<u64>,
+    ) -> (Arc<Record>, Box<Task>) {
+        self.gpu.pins.claim(&mut work, &mut keep);
         let times = queued.map(|queued| Times {
             queued,
             ..Times::default()

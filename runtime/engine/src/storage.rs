@@ -161,11 +161,6 @@ impl Drop for Storage {
 
 impl Place {
     pub(crate) fn on(&self, gpu: &Gpu) -> Corner {
-        let address = self.storage.address_on(gpu.index) + self.offset;
-        Corner {
-            address,
-            row_pitch: self.row_pitch,
-            slice_pitch: self.slice_pitch,
-        }
+        self.corner(self.storage.address_on(gpu.index))
     }
 }

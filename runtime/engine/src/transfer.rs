@@ -35,21 +35,21 @@ impl HostJob {
                 Direction::Download,
                 BoxCopy {
                     from: from.on(gpu),
-                    to: to.0,
+                    to: to.corner,
                     extent: *extent,
                 },
             ),
             Work::Write { from, to, extent } => Self::Stream(
                 Direction::Upload,
                 BoxCopy {
-                    from: from.0,
+                    from: from.corner,
                     to: to.on(gpu),
                     extent: *extent,
                 },
             ),
             Work::HostCopy { from, to, extent } => Self::Copy(BoxCopy {
-                from: from.0,
-                to: to.0,
+                from: from.corner,
+                to: to.corner,
                 extent: *extent,
             }),
             Work::Host(call) => Self::Call(std::mem::replace(call, Box::new(|| {}))),

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use kmd_ioctl::GpuAddress;
 use smallvec::SmallVec;
 
-use crate::schedule::Script;
+use crate::schedule::{Corner, Script};
 use crate::{Module, Storage};
 
 /// Bytes in a row, rows in a slice, and slices.
@@ -75,17 +76,31 @@ pub struct Place {
 
 /// The corner of a box in the program's memory.
 #[derive(Clone, Copy)]
-pub struct HostPlace(pub(crate) crate::schedule::Corner);
+pub struct HostPlace {
+    pub(crate) corner: Corner,
+    /// Its address on the command's GPU, if that can reach it.
+    pub(crate) pinned_at: Option<GpuAddress>,
+}
 
 impl HostPlace {
     /// # Safety
     /// Until its command ends, the box stays valid for that command's reads or writes, and the
     /// program makes no access that races with them.
     pub unsafe fn new(pointer: *mut u8, row_pitch: u64, slice_pitch: u64) -> Self {
-        Self(crate::schedule::Corner {
-            address: pointer as u64,
-            row_pitch,
-            slice_pitch,
+        Self {
+            corner: Corner {
+                address: pointer as u64,
+                row_pitch,
+                slice_pitch,
+            },
+            pinned_at: None,
+        }
+    }
+
+    pub(crate) fn on_gpu(&self) -> Option<Corner> {
+        Some(Corner {
+            address: self.pinned_at?,
+            ..self.corner
         })
     }
 }
@@ -152,11 +167,18 @@ impl BufferUse {
 }
 
 impl Place {
-    fn access(&self, [bytes, rows, slices]: Extent, writes: bool) -> Access<'_> {
-        let len = slices.saturating_sub(1) * self.slice_pitch
-            + rows.saturating_sub(1) * self.row_pitch
-            + bytes;
-        let has_gaps = len != bytes * rows * slices;
+    /// Its corner, in a buffer that starts at `base`.
+    pub(crate) fn corner(&self, base: GpuAddress) -> Corner {
+        Corner {
+            address: base + self.offset,
+            row_pitch: self.row_pitch,
+            slice_pitch: self.slice_pitch,
+        }
+    }
+
+    fn access(&self, extent: Extent, writes: bool) -> Access<'_> {
+        let len = self.corner(0).span(extent);
+        let has_gaps = len != extent.iter().product::<u64>();
         Access {
             storage: &self.storage,
             range: self.offset..self.offset + len,

@@ -71,7 +71,7 @@ pub fn map(
     if access.writes {
         check_host_writes(memory)?;
     }
-    let view = memory.host_view()?;
+    let view = memory.host_view(&command.queue.device, range.end() - range.start())?;
     let work = match access.keeps_contents {
         true => Work::Read {
             from,
@@ -81,13 +81,13 @@ pub fn map(
         },
         false => Work::Nothing,
     };
-    let address = view.plus(range.start());
     let mapping = Mapping {
-        address,
+        view,
         range,
         writes: access.writes,
         event: command.enqueue_with_event(command_type, work)?,
     };
+    let address = mapping.address();
     memory.mappings.lock().push(mapping);
     Ok(address)
 }
@@ -113,7 +113,7 @@ pub fn unmap(
 ) -> Result<()> {
     let mapping = {
         let mut mappings = memory.mappings.lock();
-        let index = mappings.iter().rposition(|each| each.address == address);
+        let index = mappings.iter().rposition(|each| each.address() == address);
         mappings.remove(index.ok_or(CL_INVALID_VALUE)?)
     };
     writing_back(memory, &mapping)
@@ -129,7 +129,7 @@ fn writing_back(memory: &Memory, mapping: &Mapping) -> Result<Work> {
     let range = mapping.range;
     Ok(Work::Write {
         // SAFETY: the view is the memory's, which the command keeps.
-        from: unsafe { range.on_host(memory.host_view()?) }?,
+        from: unsafe { range.on_host(mapping.view) }?,
         to: range.within(memory)?,
         extent: range.extent,
     })

@@ -31,7 +31,7 @@ pub fn allocate(
     ensure(flags_fit && size_fits && alignment_fits, CL_INVALID_VALUE)?;
     let alignment = BUFFER_ALIGNMENT.max(alignment.into());
     let allocation = Object::new(Memory::shared(context.clone(), flags, size, alignment)?);
-    let address = allocation.host_view()?;
+    let address = allocation.host.ok_or(CL_INVALID_VALUE)?;
     context.shared.add(address, allocation);
     Ok(address)
 }
@@ -150,8 +150,8 @@ pub fn map(
 
 pub fn unmap(queue: Handle<Queue>, address: Address, events: Events) -> Result<()> {
     let mut command = Command::new(queue, events)?;
-    let (allocation, offset) = command.shared(address)?;
-    let address = allocation.host_view()?.plus(offset);
+    let (allocation, _) = command.shared(address)?;
+    let address = address.ok_or(CL_INVALID_VALUE)?;
     map::unmap(command, CL_COMMAND_SVM_UNMAP, &allocation, address)
 }
 

@@ -7,11 +7,11 @@ use std::ffi::c_void;
 use std::sync::{Arc, OnceLock};
 
 use katydid_engine::{self as engine, Place, Span, Storage, Work};
-use memmap2::{MmapOptions, MmapRaw};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
 use super::destructors::Destructors;
+use super::view::View;
 use super::{Context, Device, Image, Rectangle, error_code};
 use crate::Result;
 use crate::object::{Kind, Ref};
@@ -44,10 +44,17 @@ pub enum Contents<'a> {
 }
 
 pub struct Mapping {
-    pub address: HostAddress,
+    /// Where the object's first byte is.
+    pub view: HostAddress,
     pub range: Rectangle,
     pub writes: bool,
     pub event: engine::Event,
+}
+
+impl Mapping {
+    pub fn address(&self) -> HostAddress {
+        self.view.plus(self.range.start())
+    }
 }
 
 pub struct Memory {
@@ -69,7 +76,7 @@ pub struct Memory {
     storage: Arc<Storage>,
     /// Where it starts in `storage`.
     pub start: u64,
-    own_view: OnceLock<MmapRaw>,
+    own_view: OnceLock<View>,
     // Dropped in this order, so that callbacks run before those of the parent and the context.
     pub destructors: Destructors,
     pub parent: Option<Ref<Memory>>,
@@ -217,24 +224,21 @@ impl Memory {
         Ok(Work::Copy { from, to, extent })
     }
 
-    /// Where its first byte is mapped. The view lasts as long as `self`.
-    pub fn host_view(&self) -> Result<HostAddress> {
+    /// Where its first byte is mapped, for a map of `bytes` on `device`. The view lasts as long as
+    /// `self`.
+    pub fn host_view(&self, device: &Device, bytes: u64) -> Result<HostAddress> {
         if let Some(host) = self.host {
             return Ok(host);
         }
         if let Some(parent) = &self.parent {
-            return Ok(parent.host_view()?.plus(self.origin));
+            return Ok(parent.host_view(device, bytes)?.plus(self.origin));
         }
-        let view = match self.own_view.get() {
-            Some(view) => view,
-            None => {
-                // Only the pages that are mapped ever take memory.
-                let mut options = MmapOptions::new();
-                let view = options.len(self.size as usize).no_reserve_swap().map_anon();
-                let view = view.or(Err(CL_MAP_FAILURE))?;
-                self.own_view.get_or_init(|| view.into())
-            }
-        };
-        Ok(HostAddress::of(view.as_mut_ptr()))
+        if let Some(view) = self.own_view.get() {
+            return Ok(view.address());
+        }
+        // Pinning takes memory for all of it, which a program that maps little may not have.
+        let pins = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 && bytes >= self.size / 2;
+        let view = View::new(self.size, pins.then_some(&device.gpu))?;
+        Ok(self.own_view.get_or_init(|| view).address())
     }
 }

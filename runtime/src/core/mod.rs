@@ -17,6 +17,7 @@ mod sampler;
 mod semaphore;
 mod svm;
 mod variants;
+mod view;
 
 pub use command_buffer::CommandBuffer;
 pub use context::{Context, Notify};

@@ -21,6 +21,13 @@ impl Corner {
         }
     }
 
+    /// The bytes from the box's first to its last, gaps included.
+    pub fn span(self, [bytes, rows, slices]: Extent) -> u64 {
+        slices.saturating_sub(1) * self.slice_pitch
+            + rows.saturating_sub(1) * self.row_pitch
+            + bytes
+    }
+
     fn moved(self, [byte, row, slice]: [u64; 3]) -> Self {
         Self {
             address: self.address + byte + row * self.row_pitch + slice * self.slice_pitch,

@@ -15,7 +15,7 @@ use crate::graph::Interval;
 use crate::memory::Pages;
 
 const SLOTS: u64 = 1024;
-const HOST_RING_BYTES: u64 = 256 << 10;
+const HOST_RING_BYTES: u64 = 3 << 19;
 const ORDER_WORD_BYTES: u64 = 256;
 
 pub type Pushes = SmallVec<[Push; 5]>;
@@ -31,7 +31,7 @@ pub struct Hardware {
     pub channel: Box<dyn Channel>,
     /// For methods, QMDs, arguments and small writes.
     pub video: Ring,
-    /// For small reads.
+    /// For small reads, and the writes that are too large for `video`.
     pub host: Ring,
     pub reports: Reports,
     /// Those not sent yet.

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::hardware::{Hardware, Head, Private, order_word};
 use super::launch::TIMEOUT_MARGIN;
-use super::plan::{INLINE_BYTES, Target};
+use super::plan::{INLINE_BYTES, PUSHED_BYTES, Target};
 use super::script::Image;
 use super::{BoxCopy, Epilogue, LaneId, News, Plan, Position, Positions, PrintfBuffer};
 use crate::gpu::PooledSyncobj;
@@ -30,7 +30,7 @@ const MAX_FLIGHTS: usize = 1000;
 const BATCH_PIECES: usize = 32;
 const BATCH_BYTES: u64 = 64 << 10;
 /// Enough for any piece and its batch's methods, even if each has to skip the ring's end.
-const VIDEO_ROOM: u64 = 2 * INLINE_BYTES + 4 * BATCH_BYTES;
+const VIDEO_ROOM: u64 = 2 * PUSHED_BYTES + 4 * BATCH_BYTES;
 /// An idle lane keeps a backing for private memory up to this size.
 const KEPT_PRIVATE_BYTES: u64 = 256 << 20;
 

@@ -16,8 +16,11 @@ use super::shader::Shader;
 use crate::dispatch::Duty;
 use crate::{Gpu, Launch, Work};
 
-/// Reads and writes up to this size go through a lane's own rings, with no other thread.
-pub const INLINE_BYTES: u64 = 32 << 10;
+/// Reads and writes up to this size go through a lane's own rings, with no other thread. Larger ones
+/// are cut up, so that the host and the GPU copy side by side.
+pub const INLINE_BYTES: u64 = 256 << 10;
+/// The host writes this much straight to video memory. More is quicker for a copy engine to fetch.
+pub const PUSHED_BYTES: u64 = 32 << 10;
 /// A larger transfer is worth a copy channel.
 pub const SMALL_TRANSFER_BYTES: u64 = 128 << 10;
 const OPERATIONS_PER_PIECE: u64 = 64;
@@ -90,6 +93,7 @@ impl Plan {
                 copy.bytes() <= INLINE_BYTES && copy.extent[2] <= OPERATIONS_PER_PIECE
             })
         };
+        let direct = |from, to, extent| Some(Self::copy(BoxCopy { from, to, extent }));
         let by_sms = |shader: Option<Shader>| {
             let shader = shader.filter(|_| sms_are_free())?;
             Some(Self::Shader(Box::new(shader)))
@@ -118,12 +122,15 @@ impl Plan {
                 };
                 by_sms(Shader::filling(&fill, gpu)).or(Some(Self::Fill(fill)))
             }
-            Work::Write { from, to, extent } => {
-                inline(from.0, to.on(gpu), *extent).map(Self::Upload)
-            }
-            Work::Read { from, to, extent } => {
-                inline(from.on(gpu), to.0, *extent).map(Self::Download)
-            }
+            // Pinned memory never goes through the rings, where the host would copy it out of turn.
+            Work::Write { from, to, extent } => match from.on_gpu() {
+                Some(from) => direct(from, to.on(gpu), *extent),
+                None => inline(from.corner, to.on(gpu), *extent).map(Self::Upload),
+            },
+            Work::Read { from, to, extent } => match to.on_gpu() {
+                Some(to) => direct(from.on(gpu), to, *extent),
+                None => inline(from.on(gpu), to.corner, *extent).map(Self::Download),
+            },
             _ => None,
         }
     }
@@ -138,6 +145,7 @@ impl Plan {
     pub fn class(&self) -> Class {
         match self {
             Self::Launch { .. } | Self::Shader(_) | Self::Replay(_) => Class::Launch,
+            Self::Upload(_) | Self::Download(_) => Class::SmallTransfer,
             _ if self.transferred_bytes() <= SMALL_TRANSFER_BYTES => Class::SmallTransfer,
             _ => Class::LargeTransfer,
         }
@@ -269,7 +277,10 @@ impl Plan {
         let mut delivery = None;
         match *self {
             Self::Upload(copy) => {
-                let slice = hardware.video.take(copy.bytes(), 16);
+                let slice = match copy.bytes() {
+                    bytes @ ..=PUSHED_BYTES => hardware.video.take(bytes, 16),
+                    bytes => hardware.host.take(bytes, 64),
+                };
                 let to = Corner::packed(slice.cpu as u64, copy.extent);
                 // SAFETY: the source is a `HostPlace` whose command is running, and the slice is free.
                 unsafe { BoxCopy { to, ..copy }.run_on_host() };
