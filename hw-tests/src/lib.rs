@@ -32,6 +32,7 @@ pub fn rungs() -> Vec<Rung> {
         clients::kernels::rung(),
         clients::large_copies::rung(),
         clients::maths::rung(),
+        clients::meetings::rung(),
         generated_kernels::rung(),
         clients::variants::rung(),
     ];

@@ -4,6 +4,7 @@ pub mod buffers;
 pub mod kernels;
 pub mod large_copies;
 pub mod maths;
+pub mod meetings;
 pub mod pinned;
 pub mod platform;
 mod setup;

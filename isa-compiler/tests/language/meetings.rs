@@ -1,5 +1,5 @@
-//! Work-items that have gone different ways meet again for a sub-group function, and do not wait
-//! for each other where one holds a lock.
+//! Work-items meet for a sub-group function, but do not wait for each other where one holds a lock.
+//! A mistake would make these kernels endless, so the ladder's `meetings` leaves them out.
 
 use crate::machine::{Built, Range, buffer, zeros};
 
@@ -18,57 +18,6 @@ fn check(body: &str, expected: impl Fn(i32) -> i32) {
     let arguments = [zeros::<i32>(8), buffer(&[1; 1024])];
     let expected = Vec::from_iter((0..ITEMS as i32).map(expected));
     built.expect("k", Range::linear(1, ITEMS as u32), &arguments, &expected);
-}
-
-#[test]
-fn behind_a_join_that_could_be_jumped_past() {
-    let body = "if (id & 1) {
-            if (id & 2) {
-                for (int i = 0; i < id; i++) data[64 + id] += data[128 + i];
-                if (data[id] == 7) goto end;
-                if (data[512 + id] == 1) goto sum;
-            }
-            for (int i = 0; i < id; i++) data[256 + id] += data[128 + i];
-        }
-        sum: result = sub_group_reduce_add(id);
-        end:;";
-    check(body, |id| 496 + 1024 * (id / 32));
-}
-
-#[test]
-fn behind_an_inner_loop_that_could_leave_the_outer_one() {
-    let body = "for (int round = 0; round < 3 * data[0]; round++) {
-            for (int i = 0; i <= (id & 3); i++) {
-                for (int j = 0; j < id; j++) data[64 + id] += data[128 + j];
-                if (data[id] == 7) goto end;
-            }
-            result += sub_group_reduce_add(id);
-        }
-        end: data[256 + id] = sub_group_reduce_add(result);";
-    check(body, |id| 3 * (496 + 1024 * (id / 32)));
-}
-
-#[test]
-fn after_taking_work_from_a_counter() {
-    let body = "if (get_sub_group_id() == data[0]) {
-            int sum = 0, next;
-            while ((next = atomic_inc(n)) < 100) sum += next;
-            result = sub_group_reduce_add(sum);
-        }";
-    check(body, |id| 4950 * (id / 32));
-}
-
-#[test]
-fn where_one_takes_work_for_all() {
-    let body = "for (;;) {
-            int next = 0;
-            if (get_sub_group_local_id() == 0) next = atomic_inc(n + get_sub_group_id());
-            for (int i = 0; i < (id & 3); i++) data[64 + id] += n[7];
-            next = sub_group_broadcast(next, 0);
-            if (next == 10) break;
-            result += next;
-        }";
-    check(body, |_| 45);
 }
 
 const IN_TURNS: &str = "int ticket = atomic_inc(n);
