@@ -1,4 +1,4 @@
-//! Channels: a ring of push buffer entries in video memory, and a doorbell.
+//! Channels and their groups, and how a job goes on one.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,23 +10,15 @@ use smallvec::SmallVec;
 use super::abi::*;
 use super::device::Shared;
 use super::fence::{Fence, Timeline};
-use super::memory::{AddressSpace, BoundMemory};
+use super::interrupts::JOB_SLOTS;
+use super::memory::AddressSpace;
+use super::ring::{ENTRIES, MAX_PUSHES, Part, Ring, USERD};
 use super::rm::Object;
 use crate::hopper::methods::{compute, copy, host};
 use crate::hopper::{PushBuffer, Release};
 use crate::{Channel, ChannelKind, Domain, Error, Job, Push, Result, drain_write_combining};
 
-/// The most pushes in a job. Two more entries carry its waits and its fence.
-pub const MAX_PUSHES: usize = 6;
-const MAX_JOBS: u64 = 1023;
-const ENTRIES: usize = 8192;
-
-// The channel's page holds the ring, then USERD, then a slot of our own methods for each job.
-const USERD: usize = ENTRIES * 8;
-const GP_PUT: usize = USERD + USERD_GP_PUT as usize;
-const JOB_SLOTS: usize = USERD + 4096;
-const JOB_SLOT_BYTES: usize = 1024;
-const FENCE_METHOD_BYTES: usize = 64;
+const MAX_JOBS: u64 = JOB_SLOTS as u64 - 1;
 
 /// Timelines, each with the number of a job on it.
 type Waits = SmallVec<[(Arc<Timeline>, u64); 4]>;
@@ -81,11 +73,8 @@ pub struct RingChannel {
     object: Option<Object>,
     _subcontext: Option<Object>,
     group: Arc<Group>,
-    page: BoundMemory,
     timeline: Arc<Timeline>,
     shared: Arc<Shared>,
-    token: u32,
-    put: usize,
     methods: PushBuffer,
     /// The timelines that unfinished jobs acquire, which must stay mapped until then.
     acquired: VecDeque<(u64, Arc<Timeline>)>,
@@ -146,15 +135,13 @@ impl RingChannel {
             NVC36F_CTRL_CMD_GPFIFO_GET_WORK_SUBMIT_TOKEN,
             zeroed(),
         )?;
+        *timeline.ring.lock() = Some(Ring::new(page, shared.clone(), token.workSubmitToken));
         Ok(Self {
             object: Some(object),
             _subcontext: subcontext,
             group,
-            page,
             timeline,
             shared,
-            token: token.workSubmitToken,
-            put: 0,
             methods: PushBuffer::default(),
             acquired: VecDeque::new(),
         })
@@ -194,39 +181,39 @@ impl RingChannel {
         Ok(waits)
     }
 
-    /// Queues the methods built in `self.methods`, from `offset` in the channel's page.
-    fn push_own_methods(&mut self, offset: usize) {
-        let words = self.methods.words();
-        // SAFETY: `at` checked the range, and the job that last used this slot has finished.
-        unsafe {
-            self.page
-                .at::<u32>(offset, words.len())
-                .copy_from_nonoverlapping(words.as_ptr(), words.len())
+    /// Puts a job on the ring, which has room for it, and returns its number.
+    fn send(&mut self, job: Job<'_>, waits: Waits) -> u64 {
+        let mut ring = self.timeline.ring.lock();
+        let ring = ring.as_mut().expect("it goes only with the channel");
+        let number = self.timeline.next_job();
+        if !waits.is_empty() {
+            for (timeline, awaited) in waits {
+                if timeline.group == self.timeline.group {
+                    self.methods.acquire(timeline.address(), awaited as u32);
+                } else {
+                    (self.methods).acquire_yielding(timeline.address(), awaited as u32);
+                }
+                self.acquired.push_back((number, timeline));
+            }
+            ring.push_own(&mut self.methods, number, Part::Waits);
+        }
+        job.pushes.iter().for_each(|&push| ring.push(push));
+        let release = Release {
+            address: self.timeline.address(),
+            value: number as u32,
+            timestamp: false,
         };
-        self.push(Push {
-            address: self.page.address + offset as u64,
-            bytes: size_of_val(words) as u32,
-        });
-        self.methods.clear();
-    }
-
-    fn push(&mut self, push: Push) {
-        let entry = push.address | u64::from(push.bytes / 4) << 42;
-        // SAFETY: `at` checked the range; MAX_JOBS jobs cannot fill the ring, so the entry is free.
-        unsafe { self.page.at::<u64>(self.put * 8, 1).write_volatile(entry) };
-        self.put = (self.put + 1) % ENTRIES;
-    }
-
-    fn ring(&self) {
-        drain_write_combining();
-        // SAFETY: `at` checked the range, and only this channel writes its GP_PUT.
-        unsafe {
-            self.page
-                .at::<u32>(GP_PUT, 1)
-                .write_volatile(self.put as u32)
-        };
-        drain_write_combining();
-        self.shared.ring_doorbell(self.token);
+        if job.ends_idle {
+            self.methods.release_now(release);
+        } else {
+            self.methods.release_when_idle(release);
+        }
+        if ring.interrupts.add_job(number) {
+            self.methods.interrupt();
+        }
+        ring.push_own(&mut self.methods, number, Part::Fence);
+        ring.ring_doorbell();
+        number
     }
 }
 
@@ -257,34 +244,7 @@ impl Channel for RingChannel {
             self.acquired.pop_front();
         }
 
-        let number = self.timeline.next_job();
-        let slot = JOB_SLOTS + (number % (MAX_JOBS + 1)) as usize * JOB_SLOT_BYTES;
-        if !waits.is_empty() {
-            for (timeline, awaited) in waits {
-                if timeline.group == self.timeline.group {
-                    self.methods.acquire(timeline.address(), awaited as u32);
-                } else {
-                    (self.methods).acquire_yielding(timeline.address(), awaited as u32);
-                }
-                self.acquired.push_back((number, timeline));
-            }
-            self.push_own_methods(slot + FENCE_METHOD_BYTES);
-        }
-        job.pushes.iter().for_each(|&push| self.push(push));
-        let release = Release {
-            address: self.timeline.address(),
-            value: number as u32,
-            timestamp: false,
-        };
-        if job.ends_idle {
-            self.methods.release_now(release);
-        } else {
-            self.methods.release_when_idle(release);
-        }
-        self.methods.interrupt();
-        self.push_own_methods(slot);
-        self.ring();
-
+        let number = self.send(job, waits);
         job.signals.iter().try_for_each(|&syncobj| {
             let fence = Fence::Job {
                 timeline: self.timeline.clone(),
@@ -298,6 +258,8 @@ impl Channel for RingChannel {
 impl Drop for RingChannel {
     fn drop(&mut self) {
         let _ = self.check_alive();
+        // No sleeper may use the ring from here on, but its page must outlive the channel.
+        let _ring = self.timeline.ring.lock().take();
         self.object = None;
         self.timeline.finish_all();
         self.shared.syncobjs.wake();

@@ -9,10 +9,11 @@ use memmap2::MmapRaw;
 use parking_lot::Mutex;
 
 use super::abi::*;
-use super::channel::{Group, MAX_PUSHES, RingChannel};
+use super::channel::{Group, RingChannel};
 use super::discover::Listed;
 use super::fence::Fence;
 use super::memory::AddressSpace;
+use super::ring::MAX_PUSHES;
 use super::rm::Client;
 use super::syncobj::Syncobjs;
 use crate::{

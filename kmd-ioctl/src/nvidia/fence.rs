@@ -4,8 +4,11 @@ use std::mem::offset_of;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 use super::abi::NvNotification;
 use super::memory::BoundMemory;
+use super::ring::Ring;
 use crate::GpuAddress;
 
 /// Where the count lies in the page. The module's error notifiers come first.
@@ -17,6 +20,8 @@ pub struct Timeline {
     submitted: AtomicU64,
     /// The handle of the channel's group.
     pub group: u32,
+    /// While the channel lives. Threads that sleep on its jobs use it too.
+    pub ring: Mutex<Option<Ring>>,
 }
 
 impl Timeline {
@@ -30,6 +35,7 @@ impl Timeline {
             page,
             submitted: AtomicU64::new(0),
             group,
+            ring: Mutex::default(),
         })
     }
 
@@ -98,5 +104,13 @@ impl Fence {
             timeline.finish_all();
         }
         timeline.finished() >= *number
+    }
+
+    /// Gets ready for a sleep on an unfinished fence, and says whether its end will wake the sleeper.
+    pub fn expect_sleeper(&self) -> bool {
+        let Self::Job { timeline, number } = self else {
+            return true;
+        };
+        (timeline.ring.lock().as_mut()).is_none_or(|ring| ring.expect_sleeper(*number))
     }
 }

@@ -21,6 +21,10 @@ use crate::{Error, Result, Syncobj};
 
 /// A fault raises no interrupt of ours, so sleepers look for one this often.
 const FAULT_CHECK: Duration = Duration::from_millis(100);
+/// A sleeper looks for the end of a job that has no interrupt after a sixteenth of its wait so far,
+/// within these bounds.
+const SHORTEST_NAP: Duration = Duration::from_micros(100);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
 
 /// What a sleeping thread waits for: each syncobj, and the first fence that it saw there.
 type Watch = SmallVec<[(Syncobj, Option<Fence>); 4]>;
@@ -132,16 +136,22 @@ impl Syncobjs {
         key: usize,
         deadline: Option<Instant>,
     ) -> Result<Option<usize>> {
+        let start = Instant::now();
         loop {
-            let mut fences = table.watches[key].iter().map(|(_, fence)| fence.as_ref());
+            let fences = table.watches[key].iter().map(|(_, fence)| fence.as_ref());
             let on_gpu = fences.clone().any(|fence| fence.is_some());
-            if let Some(index) = fences.position(|fence| fence.is_some_and(Fence::is_finished)) {
+            let finished = |fence: Option<&Fence>| fence.is_some_and(Fence::is_finished);
+            if let Some(index) = fences.clone().position(finished) {
                 return Ok(Some(index));
             }
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
             if left == Some(Duration::ZERO) {
                 return Ok(None);
             }
+            let silent = fences.flatten().filter(|fence| !fence.expect_sleeper());
+            let nap = (silent.count() > 0)
+                .then(|| (start.elapsed() / 16).clamp(SHORTEST_NAP, LONGEST_NAP));
+            let left = left.into_iter().chain(nap).min();
             if on_gpu && !table.interrupt_is_watched {
                 table.interrupt_is_watched = true;
                 let limit = left.unwrap_or(FAULT_CHECK).min(FAULT_CHECK);
