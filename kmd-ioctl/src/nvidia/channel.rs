@@ -185,6 +185,7 @@ impl RingChannel {
     fn send(&mut self, job: Job<'_>, waits: Waits) -> u64 {
         let mut ring = self.timeline.ring.lock();
         let ring = ring.as_mut().expect("it goes only with the channel");
+        let finished = self.timeline.finished();
         let number = self.timeline.next_job();
         if !waits.is_empty() {
             for (timeline, awaited) in waits {
@@ -208,7 +209,7 @@ impl RingChannel {
         } else {
             self.methods.release_when_idle(release);
         }
-        if ring.interrupts.add_job(number) {
+        if ring.interrupts.add_job(number, finished) {
             self.methods.interrupt();
         }
         ring.push_own(&mut self.methods, number, Part::Fence);
