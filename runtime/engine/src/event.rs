@@ -144,8 +144,11 @@ impl Event {
             .filter(|_| !self.0.status().has_reached(trigger))
         {
             Some(id) => turn.watch(id).callbacks.push((trigger, callback)),
-            None => turn.call(trigger, self.0.status(), callback),
+            None => return turn.call(trigger, self.0.status(), callback),
         }
+        // The monitor is needed first, and is woken as the turn ends.
+        drop(turn);
+        self.0.engine.callbacks.expect_task();
     }
 
     /// Known once a command of a profiling queue is complete.

@@ -5,13 +5,16 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::sync::{self, Condvar, HAS_TIME, Mutex};
+use crate::sync::{self, Condvar, HAS_TIME, Mutex, MutexGuard};
 
 pub(crate) type Task = Box<dyn FnOnce() + Send>;
 
 const IDLE_LIFE: Duration = Duration::from_secs(1);
+/// How long a thread spins for a task that is expected. A short launch ends within it.
+const SPIN: Duration = Duration::from_micros(100);
 
 /// Starts tasks in order. Threads come when needed and go when idle.
 pub(crate) struct Pool {
@@ -21,6 +24,8 @@ pub(crate) struct Pool {
     patience: Duration,
     state: Mutex<State>,
     changed: Condvar,
+    /// Set while a thread spins for a task. Clearing it calls that thread.
+    has_spinner: AtomicBool,
 }
 
 #[derive(Default)]
@@ -31,6 +36,7 @@ struct State {
     /// When the newest task started, while it runs, and its number.
     newest: Option<(Instant, u64)>,
     started: u64,
+    expected_until: Option<Instant>,
     stopping: bool,
 }
 
@@ -43,6 +49,7 @@ impl Pool {
             patience,
             state: Mutex::default(),
             changed: Condvar::default(),
+            has_spinner: AtomicBool::new(false),
         })
     }
 
@@ -50,6 +57,15 @@ impl Pool {
         let mut state = self.state.lock();
         state.tasks.push_back(task);
         if state.tasks.len() == 1 || state.threads == 0 {
+            self.call_a_thread(&mut state);
+        }
+    }
+
+    /// Says that a task may come soon, so that a thread wakes meanwhile and not afterwards.
+    pub fn expect_task(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        state.expected_until = HAS_TIME.then(|| Instant::now() + SPIN);
+        if state.running == 0 && !self.has_spinner.load(Ordering::Relaxed) {
             self.call_a_thread(&mut state);
         }
     }
@@ -63,6 +79,9 @@ impl Pool {
 
     /// Makes sure that a thread without a task is watching the queue.
     fn call_a_thread(self: &Arc<Self>, state: &mut State) {
+        if self.has_spinner.swap(false, Ordering::Relaxed) {
+            return;
+        }
         if state.threads > state.running {
             self.changed.notify_one();
         } else if state.threads < self.max_threads {
@@ -71,11 +90,30 @@ impl Pool {
         }
     }
 
+    /// Lets go of the lock until this thread is called, or time is up.
+    fn spin<'a>(&'a self, state: MutexGuard<'a, State>, until: Instant) -> MutexGuard<'a, State> {
+        self.has_spinner.store(true, Ordering::Relaxed);
+        drop(state);
+        while self.has_spinner.load(Ordering::Relaxed) && Instant::now() < until {
+            std::hint::spin_loop();
+        }
+        let state = self.state.lock();
+        self.has_spinner.store(false, Ordering::Relaxed);
+        state
+    }
+
     fn serve(self: &Arc<Self>) {
         let mut state = self.state.lock();
         let mut idled = false;
         loop {
             if state.tasks.is_empty() {
+                let expected_until = state.expected_until.filter(|&until| Instant::now() < until);
+                if let Some(until) = expected_until
+                    && !self.has_spinner.load(Ordering::Relaxed)
+                {
+                    state = self.spin(state, until);
+                    continue;
+                }
                 if idled || state.stopping {
                     state.threads -= 1;
                     return;
