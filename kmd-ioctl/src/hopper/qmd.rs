@@ -24,6 +24,8 @@ pub const DEPENDENT_SCHEDULE: u64 = 1;
 /// The ways, in KiB, in which an SM can split its L1 to give shared memory.
 const SHARED_CONFIGURATIONS: [u32; 9] = [8, 16, 32, 64, 100, 132, 164, 196, 228];
 pub const SHARED_GRANULE: u32 = 128;
+/// A group may have all of the largest configuration but this.
+const SHARED_OVERHEAD_BYTES: u32 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
@@ -203,7 +205,7 @@ impl Launch {
             MAX_SM_CONFIG_SHARED_MEM_SIZE,
             shared_configuration(u32::MAX),
         );
-        let wanted = shared * self.groups_per_sm();
+        let wanted = shared * self.groups_by_registers();
         qmd.set(
             TARGET_SM_CONFIG_SHARED_MEM_SIZE,
             shared_configuration(wanted),
@@ -240,8 +242,15 @@ impl Launch {
         qmd
     }
 
-    /// How many groups the warps and registers of one SM allow at once.
+    /// How many groups one SM holds at once.
     pub fn groups_per_sm(&self) -> u32 {
+        let [.., largest] = SHARED_CONFIGURATIONS;
+        let room = largest * 1024 / (self.shared_bytes + SHARED_OVERHEAD_BYTES);
+        self.groups_by_registers().min(room).max(1)
+    }
+
+    /// The same, if shared memory were no limit.
+    fn groups_by_registers(&self) -> u32 {
         let warps = self.block.iter().product::<u32>().div_ceil(32).max(1);
         let resident_warps = (512 / self.registers.max(1).next_multiple_of(8) * 4).min(64);
         (resident_warps / warps).clamp(1, 32)
@@ -286,6 +295,25 @@ mod tests {
         assert_eq!(qmd.get(TARGET_SM_CONFIG_SHARED_MEM_SIZE), 100 / 4 + 1);
         assert_eq!(qmd.get(MAX_SM_CONFIG_SHARED_MEM_SIZE), 228 / 4 + 1);
         assert_eq!(qmd.unknown_bit(), None);
+    }
+
+    #[test]
+    fn the_scarcest_resource_limits_the_groups_of_an_sm() {
+        for (items, registers, shared_bytes, groups) in [
+            (32, 16, 16, 32),
+            (256, 16, 16, 8),
+            (256, 128, 16, 2),
+            (32, 16, 48 << 10, 4),
+            (32, 16, 227 << 10, 1),
+        ] {
+            let launch = Launch {
+                block: [items, 1, 1],
+                registers,
+                shared_bytes,
+                ..Launch::default()
+            };
+            assert_eq!(launch.groups_per_sm(), groups, "{launch:?}");
+        }
     }
 
     #[test]

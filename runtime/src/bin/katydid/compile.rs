@@ -20,9 +20,6 @@ const SPIRV_MAGIC: [u8; 4] = 0x0723_0203_u32.to_le_bytes();
 const USUAL_GROUP_SIZE: u32 = 256;
 const WARP_ITEMS: u32 = 32;
 const SM_WARPS: u32 = 64;
-const SM_LOCAL_BYTES: u32 = 228 << 10;
-/// The chip keeps this much local memory for itself in each group.
-const GROUP_OVERHEAD_BYTES: u32 = SM_LOCAL_BYTES - isa_abi::MAX_LOCAL_BYTES;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -137,11 +134,11 @@ fn occupancy(kernel: &isa_abi::Kernel) -> String {
     let launch = hopper::Launch {
         block: [items, 1, 1],
         registers: code.registers,
+        shared_bytes: code.local_bytes,
         ..hopper::Launch::default()
     };
-    let room = SM_LOCAL_BYTES / (code.local_bytes + GROUP_OVERHEAD_BYTES);
     let warps = match items <= code.max_group_size() {
-        true => launch.groups_per_sm().min(room) * items.div_ceil(WARP_ITEMS),
+        true => launch.groups_per_sm() * items.div_ceil(WARP_ITEMS),
         false => 0,
     };
     format!("occupancy {warps} of {SM_WARPS} warps in groups of {items}")
