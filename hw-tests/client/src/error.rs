@@ -19,6 +19,11 @@ pub fn check(call: &'static str, code: cl_int) -> Result<()> {
     }
 }
 
+/// The code that a call gave.
+pub fn code<T>(outcome: Result<T>) -> cl_int {
+    outcome.err().map_or(CL_SUCCESS, |error| error.code)
+}
+
 /// Calls a function that returns its error code.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {

@@ -22,7 +22,7 @@ pub use buffer::Buffer;
 pub use cl_sys as sys;
 pub use command_buffer::{CommandBuffer, SyncPoint};
 pub use context::{Context, Device, Platform};
-pub use error::{Error, Result, check};
+pub use error::{Error, Result, check, code};
 pub use event::{Event, Times};
 pub use host::{HostMemory, Mapping};
 pub use program::{Argument, Kernel, Local, Program};

@@ -3,12 +3,12 @@
 use std::ptr::{null, null_mut};
 
 use anyhow::ensure;
-use opencl_client::Rectangle;
 use opencl_client::process::Finished;
 use opencl_client::sys::*;
+use opencl_client::{Rectangle, code};
 
 use super::modules::spirv;
-use super::{code, status};
+use super::status;
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};
 use crate::{case, cases};

@@ -6,7 +6,7 @@ use std::ptr::{null, null_mut};
 use anyhow::Result;
 use fastrand::Rng;
 use opencl_client::sys::*;
-use opencl_client::{Range, check};
+use opencl_client::{Range, check, code};
 
 use super::{enqueue, status};
 use crate::cases;
@@ -345,7 +345,7 @@ fn a_kernel_writes_an_image_that_lies_in_a_buffer() -> Outcome {
         .kernel("k", &[&argument(image)])?;
     setup.queue.launch(&kernel, Range::new(&[2, 2]), &[])?;
     assert_eq!(setup.read::<u32>(&buffer)?, [12, 22, 30, 42, 52, 60]);
-    assert_eq!(super::code(kernel.set(0, &buffer)), CL_INVALID_MEM_OBJECT);
+    assert_eq!(code(kernel.set(0, &buffer)), CL_INVALID_MEM_OBJECT);
     Ok(())
 }
 
@@ -480,7 +480,7 @@ fn wrong_images_are_refused() -> Outcome {
         ),
     ] {
         assert_eq!(
-            super::code(create::<u8>(&setup, format, description, &[])),
+            code(create::<u8>(&setup, format, description, &[])),
             expected
         );
     }

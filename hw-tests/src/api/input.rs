@@ -3,9 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 use std::{fs, thread};
 
+use opencl_client::code;
 use opencl_client::sys::*;
 
-use super::code;
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};
 use crate::{case, cases};

@@ -4,9 +4,9 @@ use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use opencl_client::sys::*;
-use opencl_client::{Local, Range};
+use opencl_client::{Local, Range, code};
 
-use super::{code, status};
+use super::status;
 use crate::cases;
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};

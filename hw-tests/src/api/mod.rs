@@ -69,10 +69,6 @@ macro_rules! enqueue {
 
 use {enqueue, refusal, status};
 
-fn code<T>(outcome: opencl_client::Result<T>) -> i32 {
-    outcome.err().map_or(0, |error| error.code)
-}
-
 impl Setup {
     /// Builds `program`; the error carries the log.
     fn build(&self, program: Program, options: &str) -> Result<Program> {

@@ -5,10 +5,10 @@ use std::ptr::{null, null_mut};
 
 use anyhow::{Context as _, Result};
 use opencl_client::sys::*;
-use opencl_client::{Context, Program, Range};
+use opencl_client::{Context, Program, Range, code};
 
 use super::modules::{spirv, spirv_with_modes, spirv_with_shared_function};
-use super::{code, status};
+use super::status;
 use crate::clients::{Setup, devices};
 use crate::ladder::{Outcome, Rung};
 use crate::{case, cases};

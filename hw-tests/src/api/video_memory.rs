@@ -1,10 +1,10 @@
 //! Video memory: all of it can be used, and none of it shows what others left there.
 
 use anyhow::Result;
-use opencl_client::Buffer;
 use opencl_client::sys::*;
+use opencl_client::{Buffer, code};
 
-use super::{code, status};
+use super::status;
 use crate::cases;
 use crate::clients::{Setup, assert_same};
 use crate::ladder::{Outcome, Rung, simulated, skip};

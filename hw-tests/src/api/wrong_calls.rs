@@ -3,9 +3,9 @@
 use std::ptr::{null, null_mut};
 
 use opencl_client::sys::*;
-use opencl_client::{HostMemory, Local, Range, Rectangle};
+use opencl_client::{HostMemory, Local, Range, Rectangle, code};
 
-use super::{code, refusal, status};
+use super::{refusal, status};
 use crate::cases;
 use crate::clients::Setup;
 use crate::ladder::{Outcome, Rung};

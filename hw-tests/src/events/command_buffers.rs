@@ -1,7 +1,7 @@
 //! Command buffers: what a replay does, and that its event keeps the guarantees of any other.
 
 use opencl_client::sys::*;
-use opencl_client::{Buffer, CommandBuffer, HostMemory, Queue, Range, Rectangle};
+use opencl_client::{Buffer, CommandBuffer, HostMemory, Queue, Range, Rectangle, code};
 
 use super::stage::*;
 use crate::clients::{assert_same, noise};

@@ -7,10 +7,10 @@ use opencl_client::sys::{
     CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_PROFILING_COMMAND_QUEUED,
     CL_PROFILING_INFO_NOT_AVAILABLE, CL_RUNNING, CL_SUBMITTED,
 };
-use opencl_client::{Event, HostMemory, Range};
+use opencl_client::{Event, HostMemory, Range, code};
 
 use super::stage::{
-    FAILED, IN_ORDER, OUT_OF_ORDER, PATIENCE, Stage, assert_complete, assert_failed, code,
+    FAILED, IN_ORDER, OUT_OF_ORDER, PATIENCE, Stage, assert_complete, assert_failed,
 };
 use crate::cases;
 use crate::clients::assert_same;

@@ -5,11 +5,11 @@ use std::thread;
 
 use anyhow::Result;
 use opencl_client::sys::{CL_COMPLETE, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, CL_MAP_READ};
-use opencl_client::{Event, Queue};
+use opencl_client::{Event, Queue, code};
 
 use super::probe::{Kind, Probe, events};
 use super::stage::{
-    FAILED, IN_ORDER, OUT_OF_ORDER, PATIENCE, Stage, assert_complete, assert_failed, code, staged,
+    FAILED, IN_ORDER, OUT_OF_ORDER, PATIENCE, Stage, assert_complete, assert_failed, staged,
 };
 use crate::ladder::{Case, Outcome, Rung};
 

@@ -4,10 +4,10 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use opencl_client::sys::*;
-use opencl_client::{Context, HostMemory, Times};
+use opencl_client::{Context, HostMemory, Times, code};
 
 use super::probe::{Kind, Probe};
-use super::stage::{FAILED, IN_ORDER, PROFILING, Stage, assert_complete, code, staged};
+use super::stage::{FAILED, IN_ORDER, PROFILING, Stage, assert_complete, staged};
 use crate::cases;
 use crate::ladder::{Outcome, Rung};
 

@@ -219,12 +219,6 @@ pub fn assert_complete<'a>(events: impl IntoIterator<Item = &'a Event>) -> Outco
     Ok(())
 }
 
-/// The error code of a call that must fail.
-#[track_caller]
-pub fn code<T>(result: opencl_client::Result<T>) -> i32 {
-    result.err().expect("the call should fail").code
-}
-
 /// Polls until `condition` holds.
 pub fn eventually(mut condition: impl FnMut() -> Result<bool>) -> Outcome {
     let start = Instant::now();

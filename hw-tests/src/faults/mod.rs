@@ -1,6 +1,7 @@
 //! What a program sees when the kernel or the GPU fails under it. Faults are provoked on the
 //! simulator only.
 
+mod hidden;
 mod rehearsal;
 mod sweep;
 mod timeouts;
@@ -21,7 +22,12 @@ pub(crate) use victim::census;
 const SIMULATOR_ONLY: &str = "it provokes faults";
 
 pub fn rungs() -> Vec<Rung> {
-    vec![rehearsal::rung(), timeouts::rung(), sweep::rung()]
+    vec![
+        rehearsal::rung(),
+        timeouts::rung(),
+        hidden::rung(),
+        sweep::rung(),
+    ]
 }
 
 /// What a context's callback has been told.

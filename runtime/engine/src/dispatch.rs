@@ -396,6 +396,7 @@ impl Turn<'_> {
     /// Ends a claimed node that could not run, and tells its scope why.
     fn fail(&mut self, id: NodeId, error: &crate::Error) {
         if let Some(scope) = self.graph[id].record.scope.clone() {
+            scope.untold.set(&self.graph[id].record);
             scope.report_soon(format!("{} failed: {error}", self.graph[id]));
         }
         self.graph.finish(id, Err(Failure::from(error)));

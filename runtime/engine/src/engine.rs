@@ -11,6 +11,7 @@ use crate::sharing::Watcher;
 use crate::sync::Mutex;
 use crate::trace::Trace;
 use crate::turn::State;
+use crate::untold::UntoldFailure;
 use crate::{Gpu, Rehearsals};
 
 /// Callbacks run one at a time, in order, until one takes longer than this.
@@ -104,6 +105,7 @@ pub struct Scope {
     pub(crate) engine: Arc<Engine>,
     pub(crate) gpus: Vec<Arc<Gpu>>,
     reporter: Reporter,
+    pub untold: UntoldFailure,
 }
 
 impl Scope {
@@ -113,6 +115,7 @@ impl Scope {
             engine: engine.clone(),
             gpus,
             reporter,
+            untold: UntoldFailure::default(),
         })
     }
 

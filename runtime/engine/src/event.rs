@@ -1,6 +1,6 @@
 //! Events: the shared, lock-free view of a node of the graph.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use crate::gpu::PooledSyncobj;
@@ -28,6 +28,8 @@ pub(crate) struct Record {
     /// thread sleeps on it.
     pub syncobj: OnceLock<Arc<PooledSyncobj>>,
     pub anchor: OnceLock<Anchor>,
+    /// The program has the event, or a callback on it.
+    pub is_held: AtomicBool,
 }
 
 impl Record {
@@ -41,6 +43,7 @@ impl Record {
             ending: OnceLock::new(),
             syncobj: OnceLock::new(),
             anchor: OnceLock::new(),
+            is_held: AtomicBool::new(false),
         })
     }
 
@@ -117,6 +120,11 @@ impl Event {
         let message = crate::stall::describe_abandoned(&turn.graph, id);
         drop(turn);
         self.0.scope.iter().for_each(|scope| scope.report(&message));
+    }
+
+    /// Says whether the program can learn from this event how its command ended.
+    pub fn set_held(&self, is_held: bool) {
+        self.0.is_held.store(is_held, Ordering::Relaxed);
     }
 
     pub fn status(&self) -> Status {

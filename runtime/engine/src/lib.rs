@@ -30,6 +30,7 @@ mod sync;
 mod trace;
 mod transfer;
 mod turn;
+mod untold;
 mod wait;
 mod work;
 

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::arguments::{FromC, Handle, Handles, Out};
 use super::command_buffer::{Recorder, Slot};
-use crate::core::{CommandBuffer, Event, Memory, Queue, error_code, status_code};
+use crate::core::{CommandBuffer, Event, Memory, Queue, error_code};
 use crate::object::Ref;
 use crate::{Result, ensure};
 
@@ -151,12 +151,13 @@ impl Command {
         };
         let event = self.queue.commands.enqueue(command).map_err(error_code)?;
         if self.blocking {
+            let context = &self.queue.context;
             match event.status() {
                 Status::Failed(Failure::User(_)) => {
                     return Err(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
                 }
-                status @ Status::Failed(_) => return Err(status_code(status)),
-                _ => {}
+                status @ Status::Failed(_) => return Err(context.show(status)),
+                _ => context.check_for_hidden_failure()?,
             }
         }
         if let Some(place) = self.own_event {

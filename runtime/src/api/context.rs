@@ -58,16 +58,16 @@ fn check_properties(properties: &Properties<cl_context_properties>) -> Result<()
     Ok(())
 }
 
-fn notify(callback: ErrorCallback) -> Result<Notify> {
-    let callback = callback.optional()?;
-    Ok(Arc::new(move |message| {
-        if let Some((function, data)) = callback
-            && let Ok(message) = CString::new(message)
-        {
+fn notify(callback: ErrorCallback) -> Result<Option<Notify>> {
+    let Some((function, data)) = callback.optional()? else {
+        return Ok(None);
+    };
+    Ok(Some(Arc::new(move |message| {
+        if let Ok(message) = CString::new(message) {
             // SAFETY: the program gave this function for this use.
             unsafe { function(message.as_ptr(), std::ptr::null(), 0, data.pointer()) };
         }
-    }))
+    })))
 }
 
 pub fn get_info(context: Handle<Context>, name: cl_context_info, query: Query) -> Result<()> {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::arguments::{Callback, Handle, Handles};
 use super::query::Query;
-use crate::core::{Context, Event, status_code};
+use crate::core::{Context, Event};
 use crate::object::Ref;
 use crate::{Result, ensure};
 
@@ -38,9 +38,10 @@ pub fn wait(events: Handles<Event>) -> Result<()> {
     let mut all_complete = true;
     // The last is the likeliest to end last, which makes one sleep of many.
     for event in events.iter().rev() {
-        all_complete &= matches!(event.inner.wait(), Status::Complete);
+        all_complete &= context.show(event.inner.wait()) == CL_COMPLETE;
     }
-    ensure(all_complete, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)
+    ensure(all_complete, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST)?;
+    context.check_for_hidden_failure()
 }
 
 pub fn set_callback(event: Handle<Event>, trigger: cl_int, callback: StatusCallback) -> Result<()> {
@@ -55,7 +56,7 @@ pub fn set_callback(event: Handle<Event>, trigger: cl_int, callback: StatusCallb
     let kept = event.clone();
     let call = move |reached| {
         let code = match reached {
-            Status::Failed(_) => status_code(reached),
+            Status::Failed(_) => kept.context().show(reached),
             _ => trigger,
         };
         // SAFETY: the program gave this function for this use.
@@ -71,7 +72,7 @@ pub fn get_info(event: Handle<Event>, name: cl_event_info, query: Query) -> Resu
         CL_EVENT_COMMAND_QUEUE => query.object_or_null(event.queue()),
         CL_EVENT_CONTEXT => query.object(event.context()),
         CL_EVENT_COMMAND_TYPE => query.uint(event.command_type),
-        CL_EVENT_COMMAND_EXECUTION_STATUS => query.int(status_code(event.inner.status())),
+        CL_EVENT_COMMAND_EXECUTION_STATUS => query.int(event.context().show(event.inner.status())),
         CL_EVENT_REFERENCE_COUNT => query.uint(event.references()),
         _ => Err(CL_INVALID_VALUE),
     }

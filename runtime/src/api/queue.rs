@@ -74,6 +74,7 @@ pub fn flush(queue: Handle<Queue>) -> Result<()> {
 }
 
 pub fn finish(queue: Handle<Queue>) -> Result<()> {
-    queue.get()?.commands.finish();
-    Ok(())
+    let queue = queue.get()?;
+    queue.commands.finish();
+    queue.context.check_for_hidden_failure()
 }

@@ -29,6 +29,12 @@ impl Kind for Event {
     }
 }
 
+impl Drop for Event {
+    fn drop(&mut self) {
+        self.inner.set_held(false);
+    }
+}
+
 impl Event {
     pub fn user(context: Ref<Context>) -> Result<Ref<Self>> {
         Ok(Object::new(Self {
@@ -43,6 +49,7 @@ impl Event {
         command_type: cl_command_type,
         inner: engine::Event,
     ) -> Ref<Self> {
+        inner.set_held(true);
         Object::new(Self {
             inner,
             command_type,
@@ -65,7 +72,7 @@ impl Event {
     }
 }
 
-pub fn status_code(status: Status) -> cl_int {
+pub(super) fn status_code(status: Status) -> cl_int {
     match status {
         Status::Queued => CL_QUEUED,
         Status::Submitted => CL_SUBMITTED,

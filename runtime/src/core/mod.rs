@@ -21,7 +21,7 @@ mod view;
 
 pub use command_buffer::CommandBuffer;
 pub use context::{Context, Notify};
-pub use event::{Event, status_code};
+pub use event::Event;
 pub use image::Image;
 pub use kernel::{Argument, Entry, Kernel};
 pub use memory::{Contents, HostAddress, Mapping, Memory};

@@ -6,9 +6,9 @@ use std::ptr::null_mut;
 
 use anyhow::Result;
 use memmap2::{MmapOptions, MmapRaw};
-use opencl_client::Range;
 use opencl_client::sharing::{DMA_BUF, MEMORY_DEVICES};
 use opencl_client::sys::*;
+use opencl_client::{Range, code};
 use simulator::OtherDriver;
 
 use super::{given, other_driver};

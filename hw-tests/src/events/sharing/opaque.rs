@@ -118,7 +118,7 @@ fn a_wrong_descriptor_is_refused() -> Outcome {
     let (end, file) = (End::new(&[])?, File::open("/dev/null")?);
     for descriptor in [file.as_raw_fd(), -1, i32::MAX] {
         let import = end.stage.semaphore(&[OPAQUE_FD, descriptor as u64]);
-        assert_eq!(code(import), CL_INVALID_PROPERTY);
+        assert_eq!(opencl_client::code(import), CL_INVALID_PROPERTY);
     }
     file.metadata()?;
     Ok(())

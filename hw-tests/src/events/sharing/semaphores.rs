@@ -1,9 +1,9 @@
 //! `cl_khr_semaphore`, which every back end has.
 
 use anyhow::ensure;
-use opencl_client::Context;
 use opencl_client::sharing::*;
 use opencl_client::sys::*;
+use opencl_client::{Context, code};
 
 use crate::cases;
 use crate::events::stage::*;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use opencl_client::sharing::{DMA_BUF, EXPORT_TYPES, SYNC_FD};
 use opencl_client::sys::*;
-use opencl_client::{HostMemory, process};
+use opencl_client::{HostMemory, code, process};
 
 use super::{given, other_driver};
 use crate::events::stage::*;
