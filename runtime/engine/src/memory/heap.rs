@@ -111,13 +111,9 @@ impl Heap {
         if class.with_room.is_empty() {
             // Unlocked: preparing may wait for commands whose end frees blocks of this class.
             let pages = parking_lot::MutexGuard::unlocked(&mut class, new_pages)?;
-            let free_offsets = (0..(LARGE_PAGE / size) as u32)
-                .rev()
-                .map(|index| index * size as u32)
-                .collect();
             let key = class.pages.insert(SharedPage {
                 pages,
-                free_offsets,
+                free_offsets: offsets_in_a_page(size as u32),
             });
             class.with_room.push(key);
         }
@@ -139,6 +135,14 @@ impl Heap {
             home: Some(home),
         })
     }
+}
+
+/// They are taken from the end. Real kernels read a little beyond their buffers, which faults only at
+/// a page's edge, so the two blocks there go last.
+fn offsets_in_a_page(size: u32) -> Vec<u32> {
+    let last = LARGE_PAGE as u32 - size;
+    let inner = (size..last).step_by(size as usize).rev();
+    [last, 0].into_iter().chain(inner).collect()
 }
 
 impl Block {
@@ -181,6 +185,17 @@ impl Drop for Block {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_page_gives_every_block_and_those_at_its_edges_last() {
+        for size in (0..CLASSES).map(|class| (SMALLEST as u32) << class) {
+            let mut offsets = offsets_in_a_page(size);
+            assert_eq!(offsets[..2], [LARGE_PAGE as u32 - size, 0]);
+            offsets.sort();
+            let all = (0..LARGE_PAGE as u32).step_by(size as usize);
+            assert!(offsets.into_iter().eq(all));
+        }
+    }
 
     #[test]
     fn blocks_never_overlap_and_empty_pages_are_returned() {
