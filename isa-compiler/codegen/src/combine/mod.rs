@@ -34,7 +34,9 @@ fn sweep(function: &mut Function, shareable: Vec<bool>) {
             while let Some(op) = combiner.improve(inst.op) {
                 combiner.replace(inst, Inst { op, ..*inst });
             }
-            if let Some(guarded) = combiner.guarded(inst.op) {
+            if inst.guard.is_true()
+                && let Some(guarded) = combiner.guarded(inst.op)
+            {
                 combiner.replace(inst, guarded);
             }
             if let [result] = combiner.vars.writes(inst)[..]

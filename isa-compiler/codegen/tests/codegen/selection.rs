@@ -279,6 +279,20 @@ fn conditional_updates_are_guarded() {
 }
 
 #[test]
+fn a_scaling_under_two_conditions_obeys_both() {
+    let code = run(&with_words(
+        "outer:i1 = icmp.lt.unsigned a, b
+        inner:i1 = icmp.lt.unsigned c, d
+        some:f32 = select inner, 0.25:f32, 1.0:f32
+        factor:f32 = select outer, some, 1.0:f32
+        x:f32 = inttofloat.signed.nearesteven a
+        scaled:f32 = fmul x, factor
+        result:i32 = bitcast scaled",
+    ));
+    assert_counts(&code, &[("ISETP", 2)]);
+}
+
+#[test]
 fn what_only_the_exit_reads_leaves_the_loop() {
     let code = run("jump b1(input, 3:i32)
         b1(x:i32, left:i32):

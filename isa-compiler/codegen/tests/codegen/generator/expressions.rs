@@ -37,6 +37,30 @@ impl Generator<'_> {
         self.b.typed(op, ty, &args)
     }
 
+    /// Changes a variable only if several conditions hold. Each chooses the operand or the result.
+    pub(super) fn conditional_update(&mut self) {
+        let (op, neutral) = match self.rng.bool() {
+            true => (Op::FMul, self.b.float(F32, 1.0)),
+            false => (self.pick(&[Op::Add, Op::Xor]), self.b.i32(0)),
+        };
+        let ty = self.b.ty(neutral);
+        let (old, operand) = (self.variable(ty), self.leaf(ty));
+        let operand = self.under_conditions(operand, neutral);
+        let new = self.b.op(op, &[old, operand]);
+        let new = self.under_conditions(new, old);
+        self.assign(new);
+    }
+
+    fn under_conditions(&mut self, value: Value, otherwise: Value) -> Value {
+        (0..self.rng.u32(..4)).fold(value, |value, _| {
+            let condition = self.condition();
+            match self.rng.bool() {
+                true => self.b.select(condition, value, otherwise),
+                false => self.b.select(condition, otherwise, value),
+            }
+        })
+    }
+
     /// Does the same to two halves, as vector code does, and packs or adds the results.
     pub(super) fn two_halves(&mut self) {
         let mut pair = self.half_pair();

@@ -93,6 +93,7 @@ impl Generator<'_> {
             9 if self.rng.u32(..4) == 0 => self.early_return(),
             10..12 => self.access_memory(),
             14 => self.two_halves(),
+            15 => self.conditional_update(),
             12..14 => {
                 let ty = self.b.ty(self.vars[target]);
                 let other = self.variable_index(ty);
