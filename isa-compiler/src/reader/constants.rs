@@ -1,6 +1,6 @@
 //! Constants and the addresses of module-scope variables, made in a function on first use.
 
-use isa_ir::{Access, Function, Op as IrOp, Space, Type as Scalar, Values};
+use isa_ir::{Access, Function, Op as IrOp, Space, Type as Scalar, Value, Values};
 use spirv::{BuiltIn, Decoration, Op};
 
 use super::data::{Place, literal};
@@ -92,6 +92,9 @@ impl Translator<'_, '_> {
             Place::Data(offset) if matches!(space, Space::Global | Space::Constant) => {
                 self.b.data_address(space, offset)
             }
+            Place::Data(offset) if space == Space::Private && definition.optional(3).is_some() => {
+                self.copy_of_template(pointer, offset)?
+            }
             Place::Data(_) => return Err(malformed!("%{id} is imported into another space")),
         };
         if let (Space::Constant, Some(initializer)) = (space, definition.optional(3))
@@ -100,6 +103,18 @@ impl Translator<'_, '_> {
             self.zero_constants.insert(address);
         }
         Ok(one(address))
+    }
+
+    /// clang keeps the constant parts of an initialiser in private variables at program scope, which
+    /// SPIR-V does not have. They are only ever copied from.
+    fn copy_of_template(&mut self, pointer: &Type, offset: u64) -> Result<Value> {
+        let ty = self.reader.pointee(pointer)?;
+        let copy = self.allocate_private(&ty, None)?;
+        let template = self.b.data_address(Space::Constant, offset);
+        let (size, access) = (self.b.i64(ty.size), Access::aligned(ty.align));
+        (self.b).effect(IrOp::MemCopy(access), &[copy, template, size]);
+        self.templates.insert(copy, template);
+        Ok(copy)
     }
 
     pub(super) fn built_in_of(&self, variable: Id) -> Option<BuiltIn> {

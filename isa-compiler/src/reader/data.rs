@@ -58,12 +58,14 @@ impl Reader<'_> {
         })?;
         let ty = self.pointee(&pointer)?;
         let align = ty.variable_alignment(index.decoration(variable.id, Decoration::Alignment))?;
+        let is_template =
+            pointer.space() == Some(Space::Private) && definition.optional(3).is_some();
         match pointer.space() {
             Some(Space::Local) => {
                 let size = within_limit("local", ty.size, isa_abi::MAX_LOCAL_BYTES)?;
                 Ok(Place::Local(self.ir.add_local(size, align)))
             }
-            Some(Space::Global | Space::Constant) => {
+            space if is_template || matches!(space, Some(Space::Global | Space::Constant)) => {
                 if u64::from(align) > isa_abi::BUFFER_ALIGNMENT {
                     return Err(unsupported!("a program-scope alignment of {align}"));
                 }

@@ -172,6 +172,7 @@ impl Translator<'_, '_> {
             let zero = self.b.constant(Scalar::I8, 0);
             self.b.effect(IrOp::MemSet(access), &[to, zero, size]);
         } else {
+            let from = self.templates.get(&from).copied().unwrap_or(from);
             self.b.effect(IrOp::MemCopy(access), &[to, from, size]);
         }
         Ok(())

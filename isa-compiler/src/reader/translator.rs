@@ -77,6 +77,8 @@ pub(super) struct Translator<'t, 'o> {
     pub size_vectors: FxHashSet<Id>,
     /// The addresses of constants that hold only zeros.
     pub zero_constants: FxHashSet<Value>,
+    /// Private copies of constant data, and the addresses of that data.
+    pub templates: FxHashMap<Value, Value>,
 }
 
 impl<'t, 'o> Translator<'t, 'o> {
@@ -94,6 +96,7 @@ impl<'t, 'o> Translator<'t, 'o> {
             values: FxHashMap::default(),
             size_vectors: FxHashSet::default(),
             zero_constants: FxHashSet::default(),
+            templates: FxHashMap::default(),
         }
     }
 

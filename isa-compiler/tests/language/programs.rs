@@ -144,6 +144,25 @@ fn structures_are_laid_out_and_copied_as_in_c() {
 }
 
 #[test]
+fn initialisers_may_mix_constant_arrays_with_variables() {
+    let built = Built::new(
+        "struct Mixed { int squares[12]; int *chosen; short grid[2][10]; };
+         int pick(int i, int value) {
+             struct Mixed mixed = {
+                 {0, 1, 4, 9, 16, 25, 36, 49, 64, 81, 100, 121},
+                 &value,
+                 {{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, {-1, -2, -3, -4, -5, -6, -7, -8, -9}},
+             };
+             return mixed.squares[i]++ + *mixed.chosen + mixed.grid[1][i];
+         }
+         kernel void k(global int *o, int i) {
+             for (int round = 0; round < 3; round++) o[round] = pick(i + round / 2, 1000 * round);
+         }",
+    );
+    built.expect("k", one_item(), &[value(8)], &[55, 1055, 2081]);
+}
+
+#[test]
 fn program_scope_variables_may_point_at_each_other() {
     let built = Built::new(
         "struct Node { global struct Node *next; short3 value; };
