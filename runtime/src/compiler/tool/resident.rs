@@ -125,6 +125,8 @@ fn launch(tool: &Tool, library: &Path) -> Option<(Child, OwnedFd)> {
     command.args(iter::repeat_n("", tool.room));
     command.env(request::SERVER_VARIABLE, tool.room.to_string());
     command.env(request::PROGRAM_VARIABLE, process::id().to_string());
+    // Or else each run would look up the same symbols again.
+    command.env("LD_BIND_NOW", "1");
     // The variable cannot hold a folder with a space or a colon in its name.
     command.current_dir(library.parent()?);
     command.env("LD_PRELOAD", Path::new(".").join(library.file_name()?));

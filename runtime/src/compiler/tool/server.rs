@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, IntoRawFd, OwnedFd, RawFd};
-use std::{env, fs, iter, ptr, slice};
+use std::{env, fs, hint, iter, ptr, slice};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
@@ -18,6 +18,8 @@ use nix::unistd::{self, ForkResult};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::request;
+
+const SMALL_RUN_HEAP: usize = 2 << 20;
 
 type Initialiser = extern "C" fn(c_int, *mut *mut c_char);
 
@@ -53,6 +55,7 @@ fn serve(room: &mut [*mut c_char]) -> Option<()> {
             drop(taken);
             prctl::set_pdeathsig(Signal::SIGKILL).ok()?;
             (unistd::getppid() == server).then_some(())?;
+            warm_heap();
             let (arguments, descriptors) = request::receive(io::stdout().as_fd())?;
             taker.write_all(&[0]).ok()?;
             for (place, argument) in room.iter_mut().zip(arguments) {
@@ -69,6 +72,11 @@ fn serve(room: &mut [*mut c_char]) -> Option<()> {
         watched[0].any()?.then_some(())?;
         taken.read_exact(&mut [0]).ok()?;
     }
+}
+
+/// Takes a small run's page faults while nobody waits for it. The freed pages stay in the heap.
+fn warm_heap() {
+    hint::black_box(vec![1u8; SMALL_RUN_HEAP]);
 }
 
 /// Becomes readable when the program ends. Some kernels have no such descriptors.
