@@ -1,9 +1,17 @@
 //! clpeak's bandwidth and arithmetic rates, at each vector width. It checks no results.
 
+use std::thread;
+use std::time::Duration;
+
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::{RATE_TARGET, Transcript, row};
+use crate::gpu::Gpu;
 use crate::measurement::{NotRun, Row, Size, publish};
+
+/// clpeak's first figure, on a GPU whose clock has fallen.
+const FROM_IDLE: &str = "programs/clpeak/from_idle";
+const COOL_DOWN: Duration = Duration::from_secs(3);
 
 struct Section {
     name: &'static str,
@@ -35,27 +43,47 @@ fn figures() -> impl Iterator<Item = (Row, &'static Section, usize)> {
 }
 
 pub fn rows() -> Vec<Row> {
-    figures().map(|(row, ..)| row).collect()
+    let from_idle = Row {
+        name: FROM_IDLE.into(),
+        unit: SECTIONS[0].unit,
+        target: None,
+    };
+    figures().map(|(row, ..)| row).chain([from_idle]).collect()
 }
 
 pub fn run(size: Size, rows: &[String]) -> Result<()> {
-    let wanted = Vec::from_iter(figures().filter(|(row, ..)| rows.contains(&row.name)));
+    if rows.iter().any(|name| name == FROM_IDLE) {
+        measure(size, &[(FROM_IDLE.into(), &SECTIONS[0], 1)], || {
+            thread::sleep(COOL_DOWN);
+            Ok(())
+        });
+    }
+    let wanted = figures().map(|(row, section, width)| (row.name, section, width));
+    let wanted = Vec::from_iter(wanted.filter(|(name, ..)| rows.contains(name)));
+    if !wanted.is_empty() {
+        // The clock stays up for longer than clpeak takes to start.
+        measure(size, &wanted, || Gpu::warm(size).map(drop));
+    }
+    Ok(())
+}
+
+/// Runs clpeak once, straight after `prepare`.
+fn measure(size: Size, wanted: &[(String, &Section, usize)], prepare: impl Fn() -> Result<()>) {
     let options = Vec::from_iter(wanted.iter().map(|(_, section, _)| section.option));
     let transcript = match size {
         Size::Small => Err(NotRun("clpeak has no small problems".into()).into()),
-        Size::Full => Transcript::of("clpeak", &options),
+        Size::Full => prepare().and_then(|()| Transcript::of("clpeak", &options)),
     };
-    for (row, section, width) in wanted {
+    for (name, section, width) in wanted {
         let rate = match &transcript {
-            Ok(transcript) => rate(&transcript.text, section, width),
+            Ok(transcript) => rate(&transcript.text, section, *width),
             Err(error) => Err(match error.downcast_ref::<NotRun>() {
                 Some(reason) => reason.clone().into(),
                 None => anyhow!("{error:#}"),
             }),
         };
-        publish(&row.name, rate.map(|rate| vec![1e6 / rate]));
+        publish(name, rate.map(|rate| vec![1e6 / rate]));
     }
-    Ok(())
 }
 
 /// In 10^9 a second.
