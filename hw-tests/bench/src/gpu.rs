@@ -86,7 +86,7 @@ impl Gpu {
     }
 
     /// `is_done` is given the time so far, and that of the last launch.
-    fn spin_until(&self, is_done: impl Fn(Duration, Duration) -> bool) -> Result<()> {
+    pub fn spin_until(&self, is_done: impl Fn(Duration, Duration) -> bool) -> Result<()> {
         let (items, rounds, is_real) = self.size.pick((32, 10u32, false), (1 << 20, 5000, true));
         let words = self.context.buffer(0, 4 * items)?;
         let kernel = self.program.kernel("spin", &[&words, &rounds])?;

@@ -1,5 +1,6 @@
 //! clpeak's bandwidth and arithmetic rates, at each vector width. It checks no results.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::Duration;
 
@@ -53,26 +54,46 @@ pub fn rows() -> Vec<Row> {
 
 pub fn run(size: Size, rows: &[String]) -> Result<()> {
     if rows.iter().any(|name| name == FROM_IDLE) {
-        measure(size, &[(FROM_IDLE.into(), &SECTIONS[0], 1)], || {
-            thread::sleep(COOL_DOWN);
-            Ok(())
-        });
+        measure(size, &[(FROM_IDLE.into(), &SECTIONS[0], 1)], on_an_idle_gpu);
     }
     let wanted = figures().map(|(row, section, width)| (row.name, section, width));
     let wanted = Vec::from_iter(wanted.filter(|(name, ..)| rows.contains(name)));
     if !wanted.is_empty() {
-        // The clock stays up for longer than clpeak takes to start.
-        measure(size, &wanted, || Gpu::warm(size).map(drop));
+        measure(size, &wanted, on_a_warm_gpu);
     }
     Ok(())
 }
 
-/// Runs clpeak once, straight after `prepare`.
-fn measure(size: Size, wanted: &[(String, &Section, usize)], prepare: impl Fn() -> Result<()>) {
+fn on_an_idle_gpu(options: &[&str]) -> Result<Transcript> {
+    thread::sleep(COOL_DOWN);
+    Transcript::of("clpeak", options)
+}
+
+/// The clock would fall while clpeak builds its kernels, so the GPU is kept busy until the first
+/// heading. That comes before clpeak's untimed launches.
+fn on_a_warm_gpu(options: &[&str]) -> Result<Transcript> {
+    let gpu = Gpu::warm(Size::Full)?;
+    let has_begun = AtomicBool::new(false);
+    let watch = |text: &str| {
+        let has_heading = (SECTIONS.iter()).any(|section| text.contains(section.heading));
+        has_begun.store(has_heading, Relaxed);
+    };
+    thread::scope(|scope| {
+        let clpeak = scope.spawn(|| Transcript::watching("clpeak", options, watch));
+        gpu.spin_until(|_, _| has_begun.load(Relaxed) || clpeak.is_finished())?;
+        clpeak.join().expect("reading a transcript does not panic")
+    })
+}
+
+fn measure(
+    size: Size,
+    wanted: &[(String, &Section, usize)],
+    run: fn(&[&str]) -> Result<Transcript>,
+) {
     let options = Vec::from_iter(wanted.iter().map(|(_, section, _)| section.option));
     let transcript = match size {
         Size::Small => Err(NotRun("clpeak has no small problems".into()).into()),
-        Size::Full => prepare().and_then(|()| Transcript::of("clpeak", &options)),
+        Size::Full => run(&options),
     };
     for (name, section, width) in wanted {
         let rate = match &transcript {

@@ -52,6 +52,11 @@ struct Transcript {
 impl Transcript {
     /// Runs `program` to a successful end. It inherits this process's choice of driver.
     fn of(program: &str, arguments: &[&str]) -> Result<Self> {
+        Self::watching(program, arguments, |_| ())
+    }
+
+    /// The same, and shows `watch` the text each time it grows.
+    fn watching(program: &str, arguments: &[&str], mut watch: impl FnMut(&str)) -> Result<Self> {
         let Ok(path) = which::which(program) else {
             bail!(NotRun(format!("{program} is not installed")));
         };
@@ -71,6 +76,7 @@ impl Transcript {
         while let more @ [_, ..] = output.fill_buf()? {
             text += &String::from_utf8_lossy(more);
             arrivals.push((text.len(), Instant::now()));
+            watch(&text);
             let length = more.len();
             output.consume(length);
         }
